@@ -1,0 +1,1 @@
+//! Stockhold's rules for carts, holds and stock, as pure functions.

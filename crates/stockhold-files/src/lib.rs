@@ -1,0 +1,1 @@
+//! Reads and writes stock files: plain CSV and shop exports.

@@ -1,0 +1,1 @@
+//! Stockhold's load driver, baselines and benchmark.

@@ -1,0 +1,1 @@
+//! Stockhold's MySQL storage: group commit, pools, expiry and the event feed.

@@ -1,0 +1,1 @@
+//! A gRPC inventory reservation service on MySQL.

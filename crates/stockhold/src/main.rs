@@ -1,0 +1,3 @@
+//! The `stockhold` binary.
+
+fn main() {}
