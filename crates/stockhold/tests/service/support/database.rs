@@ -1,0 +1,122 @@
+//! A database of a test's own, and the binary's subcommands pointed at it.
+
+use std::{
+    env,
+    process::{Output, Stdio},
+    sync::Arc,
+    thread,
+};
+
+use sqlx::{
+    AssertSqlSafe, ConnectOptions, Connection, MySqlConnection, mysql::MySqlConnectOptions,
+};
+use tokio::process::Command;
+
+use super::{Server, in_time};
+
+/// The real binary, free of settings from the environment, and killed when dropped.
+pub fn stockhold(args: &[&str]) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_stockhold"));
+    command.args(args).stdin(Stdio::null()).kill_on_drop(true).env_remove("DATABASE_URL");
+    for (name, _) in env::vars_os() {
+        if name.to_string_lossy().starts_with("STOCKHOLD_") {
+            command.env_remove(name);
+        }
+    }
+    command
+}
+
+/// Dropped from MySQL along with its last clone.
+#[derive(Clone)]
+pub struct Database(Arc<Schema>);
+
+impl Database {
+    /// A new database with no tables.
+    pub async fn empty() -> Self {
+        let name = format!("stockhold_test_{:016x}", rand::random::<u64>());
+        as_root(format!("CREATE DATABASE {name}")).await.expect("cannot create a test database");
+        Self(Arc::new(Schema(name)))
+    }
+
+    /// A new database on which `stockhold migrate` has run.
+    pub async fn migrated() -> Self {
+        let db = Self::empty().await;
+        db.run_ok(&["migrate"]).await;
+        db
+    }
+
+    pub fn name(&self) -> &str {
+        &self.0.0
+    }
+
+    pub fn url(&self) -> String {
+        root().database(self.name()).to_url_lossy().into()
+    }
+
+    /// A connection of the test's own, for staging what no RPC can.
+    pub async fn connect(&self) -> MySqlConnection {
+        root().database(self.name()).connect().await.expect("cannot reach the test database")
+    }
+
+    /// Starts one more `stockhold serve` on this database.
+    pub async fn serve(&self, flags: &[&str]) -> Server {
+        Server::on(self, flags).await
+    }
+
+    /// The binary with `DATABASE_URL` set.
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = stockhold(args);
+        command.env("DATABASE_URL", self.url());
+        command
+    }
+
+    /// Runs a subcommand to its end.
+    pub async fn run(&self, args: &[&str]) -> Output {
+        in_time("the command ends", self.command(args).output()).await.unwrap()
+    }
+
+    /// Runs a subcommand that must succeed, and returns its standard output.
+    pub async fn run_ok(&self, args: &[&str]) -> String {
+        let Output { status, stdout, stderr } = self.run(args).await;
+        let [stdout, stderr] = [stdout, stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        assert!(status.success(), "stockhold {args:?}: {status}\n{stdout}{stderr}");
+        stdout
+    }
+
+    /// Fails the test unless `stockhold audit` finds the books in order.
+    pub async fn audit(&self) {
+        self.run_ok(&["audit"]).await;
+    }
+}
+
+struct Schema(String);
+
+impl Drop for Schema {
+    fn drop(&mut self) {
+        // A failed test may have left a transaction open, which must not hang the run.
+        let sql = format!("SET SESSION lock_wait_timeout = 5; DROP DATABASE {}", self.0);
+        // The test's runtime cannot be blocked on from within, hence a thread with another.
+        let dropped = thread::spawn(|| {
+            tokio::runtime::Builder::new_current_thread()
+                .enable_all()
+                .build()?
+                .block_on(as_root(sql))
+        });
+        if let Ok(Err(error)) = dropped.join() {
+            eprintln!("could not drop {}: {error}", self.0);
+        }
+    }
+}
+
+fn root() -> MySqlConnectOptions {
+    env::var("STOCKHOLD_TEST_DATABASE_URL")
+        .expect("these tests need MySQL: run `make test`, or set STOCKHOLD_TEST_DATABASE_URL")
+        .parse()
+        .expect("STOCKHOLD_TEST_DATABASE_URL is not a MySQL URL")
+}
+
+async fn as_root(sql: String) -> sqlx::Result<()> {
+    let mut connection = root().connect().await?;
+    sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut connection).await?;
+    connection.close().await
+}
