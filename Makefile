@@ -1,0 +1,66 @@
+# Every target installs what it needs. See docs/development.md.
+
+# The Cargo profile of `run`, `loadtest` and `examples`: release or dev.
+PROFILE ?= release
+
+TARGET := $(or $(CARGO_TARGET_DIR),$(CURDIR)/target)
+BUILT := $(TARGET)/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
+VENV := .tools/venv
+SHELL_SCRIPTS := .ci/run loadtest/run examples/run $(wildcard scripts/*)
+INSTALL := @scripts/install-tools
+WITH_SERVER := PATH="$(BUILT):$$PATH" with-mysql scripts/with-server
+
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
+# Before 4.4, make looks up a simple command in the PATH it started with, unless the shell is not its default.
+SHELL := /usr/bin/env bash
+
+.PHONY: build run test lint loadtest examples bench stubs
+.NOTPARALLEL:
+
+build:
+	cargo build --locked --workspace --profile $(PROFILE)
+
+run: build
+	$(INSTALL) mysql grpcurl
+	"$(BUILT)/stockhold" dev $(RUN_ARGS)
+
+test:
+	$(INSTALL) mysql grpcurl redis-server
+	cargo build --locked --workspace
+	"$(TARGET)/debug/with-mysql" cargo test --locked --workspace $(TEST_ARGS)
+
+lint: stubs
+	$(INSTALL) shellcheck
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- --deny warnings
+	buf lint proto
+	shellcheck $(SHELL_SCRIPTS)
+	cd examples/go && ! gofmt -l *.go | grep . && go vet . && go tool staticcheck .
+	cd examples/python && source ../../$(VENV)/bin/activate && ruff format --check && ruff check && mypy
+
+loadtest: build
+	$(INSTALL) mysql grpcurl jq go
+	$(WITH_SERVER) loadtest/run
+
+examples: build stubs
+	$(INSTALL) mysql grpcurl jq
+	cd examples/go && go build -o ../../.tools/checkout-go .
+	$(WITH_SERVER) examples/run .tools/checkout-go
+	$(WITH_SERVER) examples/run $(VENV)/bin/python examples/python/checkout.py
+
+bench:
+	$(INSTALL) mysql redis-server
+	cargo build --locked --workspace --release
+	"$(TARGET)/release/stockhold-loadtest" bench $(BENCH_ARGS)
+
+# The examples' generated code.
+stubs: $(VENV)/installed
+	$(INSTALL) buf go
+	cd examples/go && buf generate
+	source $(VENV)/bin/activate && python -m grpc_tools.protoc --proto_path=proto \
+		$(foreach kind,python grpc_python mypy mypy_grpc,--$(kind)_out=examples/python) proto/stockhold/v1/*.proto
+
+$(VENV)/installed: $(wildcard examples/python/requirements*.txt)
+	python3 -m venv --clear $(VENV)
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check --requirement examples/python/requirements-dev.txt
+	touch $@
