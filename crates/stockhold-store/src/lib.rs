@@ -1,1 +1,118 @@
-//! Stockhold's MySQL storage: group commit, pools, expiry and the event feed.
+//! Stockhold's MySQL storage: all SQL, group commit, the pools, expiry and the event feed.
+//!
+//! Locks are taken in one order everywhere: reservation or request rows, the shop's row, ledger
+//! rows, units; each kind in key order.
+
+mod audit;
+mod background;
+mod catalog;
+mod db;
+mod demand;
+mod error;
+mod feed;
+mod journal;
+mod lane;
+mod ledger;
+mod locations;
+mod read;
+mod schema;
+mod settle;
+mod stock;
+mod tables;
+mod take;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use stockhold_core::{Action, Reservation, ShopId};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+pub use crate::audit::{Audit, Discrepancy};
+pub use crate::error::{Error, Result};
+pub use crate::feed::{Event, EventCursor, Watch};
+pub use crate::read::{Page, ReservationFilter, Stock, TimedMovement};
+pub use crate::schema::migrate;
+pub use crate::stock::Written;
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub max_connections: usize,
+    /// The most units in one pool.
+    pub pool_size: i64,
+    /// The rows that idle pools share.
+    pub pool_budget: i64,
+    /// How long after its creation a hold may end.
+    pub max_hold: Duration,
+    /// How long ended reservations, request ids and events are kept.
+    pub retention: Duration,
+    /// How long movements are kept. `None`: for good.
+    pub history_retention: Option<Duration>,
+    /// Whether changes are written to the feed.
+    pub events: bool,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        const DAY: Duration = Duration::from_hours(24);
+        Self {
+            max_connections: 8,
+            pool_size: 1_000,
+            pool_budget: 1_000_000,
+            max_hold: 7 * DAY,
+            retention: 30 * DAY,
+            history_retention: None,
+            events: true,
+        }
+    }
+}
+
+/// One server's way to the database. Any of its futures may be dropped at any point.
+pub struct Store {
+    settings: Settings,
+    db: db::Db,
+    catalog: catalog::Catalog,
+    demand: demand::Demand,
+    journal: journal::Journal,
+    lanes: lane::Lanes,
+    watchers: feed::Watchers,
+    tasks: TaskTracker,
+    stop: CancellationToken,
+}
+
+impl Store {
+    /// Starts the tasks that requests need. The first connection is made on first use.
+    pub fn open(database_url: &str, settings: Settings) -> Result<Arc<Self>> {
+        let store = Arc::new(Self {
+            db: db::Db::new(database_url, settings.max_connections)?,
+            catalog: catalog::Catalog::new(),
+            demand: demand::Demand::new(settings.pool_size),
+            journal: journal::Journal::new(settings.events),
+            lanes: lane::Lanes::new(),
+            watchers: feed::Watchers::default(),
+            tasks: TaskTracker::new(),
+            stop: CancellationToken::new(),
+            settings,
+        });
+        store.start_lanes();
+        store.repeat("watch", feed::PollHeads);
+        Ok(store)
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// Applies a request to a reservation, in a transaction shared with whoever else is waiting.
+    pub async fn checkout(&self, shop: ShopId, id: String, action: Action) -> Result<Reservation> {
+        self.lanes.submit(lane::Request { shop, id, action })?.await
+    }
+
+    /// Lets the batches that are under way commit, then stops every task and closes the connections.
+    pub async fn close(&self) {
+        self.stop.cancel();
+        self.tasks.close();
+        self.tasks.wait().await;
+        self.db.close().await;
+    }
+}

@@ -1,0 +1,91 @@
+//! Deletes what is past its retention.
+
+use std::time::{Duration, Instant};
+
+use itertools::Itertools;
+use stockhold_core::{LevelKey, State};
+
+use super::Job;
+use crate::db::{Conn, Script, Tag, Write};
+use crate::tables::{self, events, levels, movements, requests, reservations, shops};
+use crate::{Result, Store};
+
+const ROWS_PER_STEP: usize = 1_000;
+/// A row of a feed may hold a thousand events.
+const EVENT_ROWS_PER_STEP: usize = 200;
+const LEVELS_PER_STEP: usize = 500;
+const IDLE: Duration = Duration::from_secs(1);
+
+/// Commits one write by itself.
+async fn commit(conn: &mut Conn, write: Write) -> Result<()> {
+    if write.is_empty() { Ok(()) } else { conn.commit(Script::from([write])).await }
+}
+
+/// Ended reservations, request ids and events.
+pub struct Purge;
+
+impl Job for Purge {
+    async fn step(&mut self, store: &Store) -> Result<Duration> {
+        let conn = &mut store.db.conn(Tag::Purge).await?;
+        let started = Instant::now();
+        let until = conn.fetch_one(tables::now()).await? - store.settings.retention;
+
+        let ended: Vec<_> = conn
+            .fetch(reservations::due(
+                &[State::Claimed, State::Released, State::Expired],
+                until,
+                ROWS_PER_STEP,
+            ))
+            .await?;
+        commit(
+            conn,
+            reservations::purge(ended.iter().map(|(shop, id)| (*shop, id.as_str())), until),
+        )
+        .await?;
+        let old: Vec<_> = conn.fetch(requests::due(until, ROWS_PER_STEP)).await?;
+        commit(conn, requests::purge(old.iter().map(|(shop, id)| (*shop, id.as_str())), until))
+            .await?;
+        let read: Vec<_> = conn.fetch(events::due(until, EVENT_ROWS_PER_STEP)).await?;
+        commit(conn, events::delete(&read)).await?;
+
+        let behind = ended.len() == ROWS_PER_STEP
+            || old.len() == ROWS_PER_STEP
+            || read.len() == EVENT_ROWS_PER_STEP;
+        Ok(if behind { started.elapsed() } else { IDLE.max(started.elapsed() * 5) })
+    }
+}
+
+/// Movements. They have no index by time, which every claim would pay for, so this goes level by level.
+pub struct PurgeHistory {
+    retention: Duration,
+    after: LevelKey,
+}
+
+impl PurgeHistory {
+    pub fn new(retention: Duration) -> Self {
+        Self { retention, after: LevelKey::default() }
+    }
+}
+
+impl Job for PurgeHistory {
+    async fn step(&mut self, store: &Store) -> Result<Duration> {
+        let conn = &mut store.db.conn(Tag::Purge).await?;
+        let started = Instant::now();
+        let before = conn.fetch_one(tables::now()).await? - self.retention;
+        let levels: Vec<(LevelKey, i64)> =
+            conn.fetch(levels::walk_ceilings(self.after, LEVELS_PER_STEP)).await?;
+        let old: Vec<_> = conn
+            .fetch(movements::before(levels.iter().map(|&(key, _)| key), before, ROWS_PER_STEP))
+            .await?;
+        // First, so that no count is ever worked out from a history with holes.
+        commit(conn, shops::forget_history(old.iter().map(|(key, _)| key.shop).dedup(), before))
+            .await?;
+        commit(conn, movements::delete(old.iter().copied())).await?;
+        if old.len() == ROWS_PER_STEP {
+            return Ok(started.elapsed());
+        }
+        let next = levels.get(LEVELS_PER_STEP - 1).map(|&(key, _)| key);
+        self.after = next.unwrap_or_default();
+        Ok(if next.is_some() { started.elapsed() * 10 } else { IDLE })
+    }
+}

@@ -1,0 +1,47 @@
+//! The sweeper: records expiries and returns their units to the ledger.
+//!
+//! No cart depends on it. One that needs the units of an expired hold takes them back itself.
+
+use std::time::{Duration, Instant};
+
+use futures::future::join_all;
+use stockhold_core::{Action, State};
+
+use super::Job;
+use crate::db::Tag;
+use crate::tables::{self, reservations};
+use crate::{Error, Result, Store};
+
+/// Expiries go through the ledger lane, where this many leave half a batch to claims.
+const HOLDS_PER_STEP: usize = 256;
+const IDLE: Duration = Duration::from_millis(200);
+
+pub struct Sweep;
+
+impl Job for Sweep {
+    async fn step(&mut self, store: &Store) -> Result<Duration> {
+        let mut conn = store.db.conn(Tag::Sweep).await?;
+        let started = Instant::now();
+        let now = conn.fetch_one(tables::now()).await?;
+        let due: Vec<_> =
+            conn.fetch(reservations::due(&[State::Held], now, HOLDS_PER_STEP)).await?;
+        drop(conn);
+        // Under an old snapshot the search walks entries that InnoDB cannot purge, and so runs less often.
+        let rest = if due.len() < HOLDS_PER_STEP {
+            IDLE.max(started.elapsed() * 10)
+        } else {
+            Duration::ZERO
+        };
+        for outcome in
+            join_all(due.into_iter().map(|(shop, id)| store.checkout(shop, id, Action::Expire)))
+                .await
+        {
+            match outcome {
+                // Refused: another server has swept and purged it.
+                Ok(_) | Err(Error::Refused(_)) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(rest)
+    }
+}

@@ -1,0 +1,138 @@
+//! The server's few connections, and who may have how many.
+//!
+//! sqlx's own pool pings every connection that comes back, with no time limit. That costs a round
+//! trip for each batch, and a silent peer would keep the slot for good.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use deadpool::managed::{self, Metrics, PoolError, RecycleError, RecycleResult};
+use parking_lot::RwLock;
+use sqlx::mysql::MySqlConnectOptions;
+use sqlx::{ConnectOptions, Executor, MySqlConnection};
+use tokio::sync::Semaphore;
+use tokio::time::timeout;
+
+use super::{Conn, Tag};
+use crate::{Error, Result};
+
+/// MySQL ends a session that is silent for `wait_timeout`, which frees the locks of a frozen server.
+/// Lock waits are as short as MySQL allows, since a batch waits as one.
+/// MariaDB would turn a long `IN` list into a join that locks more than the listed rows.
+const SESSION: &str = "/* conn_tag:connect */ SET SESSION wait_timeout = 5, net_read_timeout = 5, net_write_timeout = 5, \
+                       innodb_lock_wait_timeout = 1, lock_wait_timeout = 2 /*M! , in_predicate_conversion_threshold = 0 */";
+/// Gap locks on an empty pool would block its refill.
+const ISOLATION: &str =
+    "/* conn_tag:connect */ SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED";
+/// A connection idle for longer is too close to its `wait_timeout` to be trusted.
+const MAX_IDLE: Duration = Duration::from_secs(4);
+/// How long a request may wait for its turn, and then for a connection.
+const WAIT: Duration = Duration::from_secs(3);
+
+pub fn connect_options(url: &str) -> Result<MySqlConnectOptions> {
+    let options: MySqlConnectOptions = url.parse()?;
+    // These four keep sqlx from sending an untagged SET of its own, which Vitess would refuse.
+    let options = options
+        .pipes_as_concat(false)
+        .no_engine_substitution(false)
+        .timezone(None)
+        .set_names(false);
+    Ok(options.disable_statement_logging())
+}
+
+pub struct Connector(MySqlConnectOptions);
+
+impl managed::Manager for Connector {
+    type Type = MySqlConnection;
+    type Error = sqlx::Error;
+
+    async fn create(&self) -> sqlx::Result<MySqlConnection> {
+        let mut connection = self.0.connect().await?;
+        connection.execute(ISOLATION).await?;
+        connection.execute(SESSION).await?;
+        Ok(connection)
+    }
+
+    async fn recycle(
+        &self,
+        _: &mut MySqlConnection,
+        metrics: &Metrics,
+    ) -> RecycleResult<sqlx::Error> {
+        if metrics.last_used() < MAX_IDLE { Ok(()) } else { Err(RecycleError::message("idle")) }
+    }
+}
+
+pub struct Db {
+    pub(super) pool: managed::Pool<Connector>,
+    /// Stock writes, reads and background work may each have a quarter of the connections, so
+    /// that checkouts always find one.
+    writes: Arc<Semaphore>,
+    reads: Arc<Semaphore>,
+    background: Arc<Semaphore>,
+    /// Why the database must not be used, if the latest check found a reason.
+    unfit: RwLock<Option<String>>,
+}
+
+impl Db {
+    /// Connects on first use.
+    pub fn new(url: &str, max_connections: usize) -> Result<Self> {
+        let pool = managed::Pool::builder(Connector(connect_options(url)?))
+            .max_size(max_connections)
+            .build();
+        let pool = pool.map_err(|error| Error::Internal(error.to_string()))?;
+        let quarter = || Arc::new(Semaphore::new((max_connections / 4).max(1)));
+        Ok(Self {
+            pool,
+            writes: quarter(),
+            reads: quarter(),
+            background: quarter(),
+            unfit: RwLock::default(),
+        })
+    }
+
+    pub fn set_unfit(&self, reason: Option<String>) {
+        *self.unfit.write() = reason;
+    }
+
+    pub async fn conn(&self, tag: Tag) -> Result<Conn> {
+        if let Some(reason) = self.unfit.read().clone().filter(|_| tag != Tag::Health) {
+            return Err(Error::Unfit(reason));
+        }
+        let share = match tag {
+            Tag::Reserve
+            | Tag::Claim
+            | Tag::Release
+            | Tag::Extend
+            | Tag::Amend
+            | Tag::Expire
+            | Tag::Checkout
+            | Tag::Health => None,
+            Tag::StockWrite => Some(&self.writes),
+            Tag::Read | Tag::Watch => Some(&self.reads),
+            Tag::Replenish | Tag::Sweep | Tag::Sequence | Tag::Purge | Tag::Audit => {
+                Some(&self.background)
+            }
+        };
+        let mut turn = None;
+        if let Some(share) = share {
+            turn = timeout(WAIT, Arc::clone(share).acquire_owned())
+                .await
+                .map_err(|_| Error::Overloaded)?
+                .ok();
+        }
+        match timeout(WAIT, self.pool.get()).await {
+            Ok(Ok(connection)) => Ok(Conn::new(connection, tag, turn)),
+            Ok(Err(PoolError::Backend(error))) => Err(error.into()),
+            Ok(Err(error)) => Err(Error::Unavailable(error.to_string())),
+            Err(_) => Err(Error::Unavailable("no connection in time".to_owned())),
+        }
+    }
+
+    /// Says goodbye on every idle connection.
+    pub async fn close(&self) {
+        for connection in self.pool.retain(|_, _| false).removed {
+            // A connection that is already broken needs no goodbye.
+            let _ = timeout(WAIT, sqlx::Connection::close(connection)).await;
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! How fast each pool is being drawn, and so how large it should be. All of it is a hint.
+
+use std::collections::{BTreeSet, HashMap};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use stockhold_core::LevelKey;
+use tokio::sync::Notify;
+
+const HALF_LIFE: Duration = Duration::from_secs(3);
+/// A pool earns this many rows for each unit recently drawn: about a minute's supply. So one that
+/// sells some 20 units a second, or 100 at once, gets 1,000.
+const ROWS_PER_RECENT_UNIT: i64 = 10;
+/// Levels followed at once. Pools beyond that are left to the scan and to inline refills.
+const FOLLOWED: usize = 200_000;
+
+#[derive(Clone, Copy)]
+struct Draw {
+    /// Units drawn, halved every [`HALF_LIFE`].
+    recent: i64,
+    /// The pool's size after its last refill, and the units drawn since.
+    filled: i64,
+    owed: i64,
+}
+
+struct State {
+    draws: HashMap<LevelKey, Draw>,
+    low: BTreeSet<LevelKey>,
+    /// The size of an idle pool. `None` until the levels have been counted.
+    share: Option<i64>,
+    halved: Instant,
+}
+
+pub struct Demand {
+    pool_size: i64,
+    state: Mutex<State>,
+    wake: Notify,
+}
+
+impl Demand {
+    pub fn new(pool_size: i64) -> Self {
+        let state = State {
+            draws: HashMap::new(),
+            low: BTreeSet::new(),
+            share: None,
+            halved: Instant::now(),
+        };
+        Self { pool_size, state: Mutex::new(state), wake: Notify::new() }
+    }
+
+    fn state(&self) -> parking_lot::MutexGuard<'_, State> {
+        let mut state = self.state.lock();
+        let halvings = state.halved.elapsed().as_secs() / HALF_LIFE.as_secs();
+        if halvings > 0 {
+            state.halved = Instant::now();
+            state.draws.retain(|_, draw| {
+                draw.recent >>= halvings.min(62);
+                draw.recent > 0
+            });
+        }
+        state
+    }
+
+    /// Notes units that carts asked of pools, and wakes the replenisher for each that is a third gone.
+    pub fn record(&self, drawn: impl IntoIterator<Item = (LevelKey, i64)>) {
+        let state = &mut *self.state();
+        for (key, units) in drawn {
+            if state.draws.len() >= FOLLOWED && !state.draws.contains_key(&key) {
+                continue;
+            }
+            let idle = Draw { recent: 0, filled: state.share.unwrap_or_default(), owed: 0 };
+            let draw = state.draws.entry(key).or_insert(idle);
+            let units = units.min(self.pool_size);
+            draw.recent += units;
+            draw.owed += units;
+            if draw.owed * 3 >= draw.filled && state.low.len() < FOLLOWED && state.low.insert(key) {
+                self.wake.notify_one();
+            }
+        }
+    }
+
+    /// Asks the replenisher to look at these pools.
+    pub fn suggest(&self, keys: impl IntoIterator<Item = LevelKey>) {
+        let mut state = self.state();
+        let room = FOLLOWED.saturating_sub(state.low.len());
+        state.low.extend(keys.into_iter().take(room));
+        self.wake.notify_one();
+    }
+
+    /// Notes a pool's size after it was looked at.
+    pub fn refilled(&self, key: LevelKey, units: i64) {
+        let mut state = self.state();
+        state.low.remove(&key);
+        if let Some(draw) = state.draws.get_mut(&key) {
+            (draw.filled, draw.owed) = (units, 0);
+        }
+    }
+
+    /// Waits for pools that are low, and hands over some of them.
+    pub async fn low(&self, most: usize) -> Vec<LevelKey> {
+        loop {
+            let keys: Vec<_> = {
+                let mut state = self.state();
+                std::iter::from_fn(|| state.low.pop_first()).take(most).collect()
+            };
+            if !keys.is_empty() {
+                return keys;
+            }
+            self.wake.notified().await;
+        }
+    }
+
+    pub fn set_share(&self, share: i64) {
+        self.state().share = Some(share);
+    }
+
+    pub fn share(&self) -> i64 {
+        self.state().share.unwrap_or_default()
+    }
+
+    /// The size that recent demand alone has earned the pool.
+    pub fn earned(&self, key: LevelKey) -> i64 {
+        self.state()
+            .draws
+            .get(&key)
+            .map_or(0, |draw| (draw.recent * ROWS_PER_RECENT_UNIT).min(self.pool_size))
+    }
+
+    /// The size that the pool should have, stock permitting.
+    pub fn target(&self, key: LevelKey) -> i64 {
+        self.earned(key).max(self.share())
+    }
+}

@@ -1,0 +1,97 @@
+//! Group commit: requests that wait at the same moment share a transaction.
+//!
+//! There are two lanes. Reserves start in the *pool* lane, which never waits for a ledger row.
+//! Everything else, and each Reserve that the pools cannot settle, goes to the *ledger* lane.
+
+mod queue;
+mod worker;
+
+use std::time::Instant;
+
+use stockhold_core::{Action, Refusal, Reservation, ShopId};
+use tokio::sync::oneshot;
+
+use self::queue::{Limits, Queue};
+use crate::db::Patience;
+use crate::{Error, Result};
+
+/// Room for some 4,000 clients with one call each, and under a second of work.
+const WAITING_RESERVES: usize = 5_000;
+
+pub struct Request {
+    pub shop: ShopId,
+    pub id: String,
+    pub action: Action,
+}
+
+impl Request {
+    pub fn key(&self) -> (ShopId, &str) {
+        (self.shop, &self.id)
+    }
+}
+
+/// What a batch did with one request.
+pub enum Outcome {
+    Done(Result<Reservation, Refusal>),
+    /// Nothing yet: it goes into the ledger lane's next batch.
+    ToLedger,
+}
+
+/// How a batch is to be tried.
+#[derive(Clone, Copy)]
+pub struct Attempt {
+    pub patience: Patience,
+    /// Whether an earlier attempt lost a race.
+    pub after_conflict: bool,
+}
+
+struct Job {
+    request: Request,
+    reply: oneshot::Sender<Result<Reservation>>,
+    since: Instant,
+    /// Its shop has met a row that stays locked, so it shares no batch with other shops.
+    blocked: bool,
+}
+
+impl Job {
+    fn answer(self, outcome: Result<Reservation>) {
+        // A caller that has gone learns the outcome by sending the request again.
+        let _ = self.reply.send(outcome);
+    }
+}
+
+pub struct Lanes {
+    pool: Queue,
+    ledger: Queue,
+}
+
+impl Lanes {
+    pub fn new() -> Self {
+        Self {
+            // Takes never wait for each other, so a shop with a backlog may have several under way.
+            pool: Queue::new(Limits { waiting: WAITING_RESERVES, parallel_from: 256 }),
+            // Twice the room, so that a payment which has succeeded is the last thing to be shed.
+            // One shop's batches would only wait for each other's ledger rows.
+            ledger: Queue::new(Limits { waiting: 2 * WAITING_RESERVES, parallel_from: usize::MAX }),
+        }
+    }
+
+    pub fn submit(
+        &self,
+        request: Request,
+    ) -> Result<impl Future<Output = Result<Reservation>> + use<>> {
+        let is_reserve = matches!(request.action, Action::Reserve { .. });
+        // New carts wait while their shop's claims and releases are behind.
+        if is_reserve && self.ledger.waiting(request.shop) >= WAITING_RESERVES {
+            return Err(Error::Overloaded);
+        }
+        let (reply, answer) = oneshot::channel();
+        let queue = if is_reserve { &self.pool } else { &self.ledger };
+        queue.admit(Job { request, reply, since: Instant::now(), blocked: false })?;
+        Ok(async {
+            answer
+                .await
+                .unwrap_or_else(|_| Err(Error::Unavailable("the server is stopping".to_owned())))
+        })
+    }
+}

@@ -1,0 +1,192 @@
+//! A bounded queue that deals out batches fairly among shops.
+
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::hash::BuildHasher;
+
+use parking_lot::Mutex;
+use stockhold_core::{Action, ShopId};
+use tokio::sync::Notify;
+
+use super::Job;
+use crate::{Error, Result};
+
+/// Requests in a batch. By this size a commit's cost has long been spread thin.
+const BATCH_JOBS: usize = 512;
+/// A batch is closed at this [`weight`]: some 2,000 lines.
+const BATCH_WEIGHT: usize = 512 << 10;
+/// The [`weight`] that may wait in a queue.
+const WAITING_WEIGHT: usize = 64 << 20;
+/// A shop with fewer waiting than this is let into a full queue, up to twice its limits, so that
+/// one shop's sale sheds no other shop's checkouts.
+const SHOP_ALLOWANCE: usize = 32;
+
+/// A request's bytes, plus a charge for the rows that each line costs.
+fn weight(job: &Job) -> usize {
+    let size = match &job.request.action {
+        Action::Claim { partial: Some(units), .. } => units.len() * 512,
+        action => action.cart().map_or(0, |cart| cart.bytes() + cart.lines.len() * 224),
+    };
+    size + job.request.id.len()
+}
+
+pub struct Limits {
+    pub waiting: usize,
+    /// The backlog from which a shop may be in a second batch while its first is under way.
+    pub parallel_from: usize,
+}
+
+#[derive(Default)]
+struct Shop {
+    jobs: VecDeque<Job>,
+    /// Batches under way that have jobs of this shop.
+    batches: usize,
+}
+
+#[derive(Default)]
+struct State {
+    shops: HashMap<ShopId, Shop>,
+    /// The shops with jobs, longest unserved first.
+    turns: VecDeque<ShopId>,
+    jobs: usize,
+    weight: usize,
+}
+
+impl State {
+    fn add(&mut self, job: Job, push: fn(&mut VecDeque<Job>, Job)) {
+        self.jobs += 1;
+        self.weight += weight(&job);
+        let shop = self.shops.entry(job.request.shop).or_default();
+        if shop.jobs.is_empty() {
+            self.turns.push_back(job.request.shop);
+        }
+        push(&mut shop.jobs, job);
+    }
+}
+
+pub struct Queue {
+    limits: Limits,
+    state: Mutex<State>,
+    wake: Notify,
+}
+
+/// Keeps a batch's shops out of other batches until it is dropped.
+pub struct Turn<'a> {
+    queue: &'a Queue,
+    shops: HashSet<ShopId>,
+}
+
+impl Queue {
+    pub fn new(limits: Limits) -> Self {
+        Self { limits, state: Mutex::default(), wake: Notify::new() }
+    }
+
+    pub fn waiting(&self, shop: ShopId) -> usize {
+        self.state.lock().shops.get(&shop).map_or(0, |shop| shop.jobs.len())
+    }
+
+    pub fn admit(&self, job: Job) -> Result<()> {
+        let mut state = self.state.lock();
+        let (waiting, batches) = state
+            .shops
+            .get(&job.request.shop)
+            .map_or((0, 0), |shop| (shop.jobs.len(), shop.batches));
+        let room = if waiting < SHOP_ALLOWANCE { 2 } else { 1 };
+        if state.jobs >= room * self.limits.waiting || state.weight >= room * WAITING_WEIGHT {
+            return Err(Error::Overloaded);
+        }
+        state.add(job, VecDeque::push_back);
+        if batches == 0 || waiting + 1 >= self.limits.parallel_from {
+            self.wake.notify_one();
+        }
+        Ok(())
+    }
+
+    /// Puts jobs that were admitted before at the head of their shops' lines.
+    pub fn resume(&self, jobs: Vec<Job>) {
+        if !jobs.is_empty() {
+            let mut state = self.state.lock();
+            jobs.into_iter().rev().for_each(|job| state.add(job, VecDeque::push_front));
+            self.wake.notify_one();
+        }
+    }
+
+    /// Puts jobs that were admitted to another lane behind those that wait in this one.
+    pub fn forward(&self, jobs: Vec<Job>) {
+        if !jobs.is_empty() {
+            let mut state = self.state.lock();
+            jobs.into_iter().for_each(|job| state.add(job, VecDeque::push_back));
+            self.wake.notify_one();
+        }
+    }
+
+    /// Waits until there is work, and takes whatever is there: a lone request waits for no other.
+    /// No two jobs of a batch have the same id.
+    pub async fn next_batch(&self) -> (Vec<Job>, Turn<'_>) {
+        loop {
+            let (jobs, turn) = self.deal();
+            if !jobs.is_empty() {
+                return (jobs, turn);
+            }
+            drop(turn);
+            self.wake.notified().await;
+        }
+    }
+
+    fn deal(&self) -> (Vec<Job>, Turn<'_>) {
+        let state = &mut *self.state.lock();
+        let mut batch: Vec<Job> = Vec::new();
+        let mut shops = HashSet::new();
+        let (mut ids, mut repeats, mut passed_over) = (HashSet::new(), Vec::new(), Vec::new());
+        let mut batch_weight = 0;
+        while batch.len() + repeats.len() < BATCH_JOBS
+            && batch_weight < BATCH_WEIGHT
+            && let Some(id) = state.turns.pop_front()
+        {
+            let shop = state.shops.get_mut(&id).expect("a shop in turn has jobs");
+            let joins = shops.contains(&id) || {
+                let free = shop.batches == 0 || shop.jobs.len() >= self.limits.parallel_from;
+                free && batch.first().is_none_or(|first| !first.blocked && !shop.jobs[0].blocked)
+            };
+            if !joins {
+                passed_over.push(id);
+                continue;
+            }
+            let job = shop.jobs.pop_front().expect("a shop in turn has jobs");
+            shop.batches += usize::from(shops.insert(id));
+            if !shop.jobs.is_empty() {
+                state.turns.push_back(id);
+            }
+            state.jobs -= 1;
+            state.weight -= weight(&job);
+            // A caller whose deadline has passed is gone, and MySQL never hears of its request.
+            if job.reply.is_closed() {
+                continue;
+            }
+            if ids.insert(ids.hasher().hash_one(job.request.key())) {
+                batch_weight += weight(&job);
+                batch.push(job);
+            } else {
+                repeats.push(job);
+            }
+        }
+        if !batch.is_empty() && state.turns.len() + passed_over.len() > 0 {
+            self.wake.notify_one();
+        }
+        passed_over.into_iter().rev().for_each(|id| state.turns.push_front(id));
+        repeats.into_iter().rev().for_each(|job| state.add(job, VecDeque::push_front));
+        (batch, Turn { queue: self, shops })
+    }
+}
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        let mut state = self.queue.state.lock();
+        for id in &self.shops {
+            let shop = state.shops.get_mut(id).expect("a shop is kept while it is in a batch");
+            shop.batches -= 1;
+            if shop.batches == 0 && shop.jobs.is_empty() {
+                state.shops.remove(id);
+            }
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! Runs batches, and keeps one request's trouble from becoming its batch's.
+//!
+//! A batch that fails is halved until the cause stands alone. After a lock timeout a lane is *wary*
+//! for a while: it asks for locks with NOWAIT, so that the halving takes no time.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures::FutureExt;
+use itertools::Itertools;
+use parking_lot::Mutex;
+
+use super::queue::Queue;
+use super::{Attempt, Job, Outcome, Request};
+use crate::db::{ATTEMPTS, Patience};
+use crate::{Error, Result, Store};
+
+/// How long a lane stays wary after the last sign of a stuck lock.
+const WARY: Duration = Duration::from_secs(2);
+/// A lock that has blocked a request for this long is no ordinary contention.
+const STUCK: Duration = Duration::from_secs(1);
+/// The pause before a blocked request is tried again, and the age at which it is given up.
+const PAUSE: Duration = Duration::from_millis(200);
+const GIVE_UP: Duration = Duration::from_secs(3);
+
+#[derive(Clone, Copy)]
+enum Path {
+    Pool,
+    Ledger,
+}
+
+#[derive(Clone)]
+struct Worker {
+    store: Arc<Store>,
+    path: Path,
+    wary_until: Arc<Mutex<Instant>>,
+}
+
+impl Store {
+    pub(crate) fn start_lanes(self: &Arc<Self>) {
+        for path in [Path::Pool, Path::Ledger] {
+            let worker = Worker {
+                store: Arc::clone(self),
+                path,
+                wary_until: Arc::new(Mutex::new(Instant::now())),
+            };
+            for _ in 0..(self.settings.max_connections / 4).max(1) {
+                self.tasks.spawn(worker.clone().work());
+            }
+        }
+    }
+}
+
+impl Worker {
+    fn queue(&self) -> &Queue {
+        match self.path {
+            Path::Pool => &self.store.lanes.pool,
+            Path::Ledger => &self.store.lanes.ledger,
+        }
+    }
+
+    async fn work(self) {
+        while let Some((batch, _turn)) =
+            self.store.stop.run_until_cancelled(self.queue().next_batch()).await
+        {
+            self.run(batch).await;
+        }
+    }
+
+    async fn run(&self, batch: Vec<Job>) {
+        let shared = !is_one_shop(&batch);
+        let mut parts = vec![(batch, 0)];
+        while let Some((mut jobs, conflicts)) = parts.pop() {
+            jobs.retain(|job| !job.reply.is_closed());
+            if jobs.is_empty() {
+                continue;
+            }
+            let patience = if Instant::now() < *self.wary_until.lock() {
+                Patience::NoWait
+            } else {
+                Patience::Wait
+            };
+            match self.attempt(&jobs, Attempt { patience, after_conflict: conflicts > 0 }).await {
+                Ok(outcomes) => self.dispatch(jobs, outcomes),
+                Err(Error::Conflict(race)) if conflicts + 1 < ATTEMPTS => {
+                    tracing::debug!(race, "trying a batch again");
+                    parts.push((jobs, conflicts + 1));
+                }
+                Err(Error::Locked) => {
+                    if patience == Patience::Wait
+                        || jobs.iter().any(|job| job.blocked && job.since.elapsed() > STUCK)
+                    {
+                        *self.wary_until.lock() = Instant::now() + WARY;
+                    }
+                    if jobs.iter().all(|job| job.since.elapsed() > GIVE_UP) {
+                        jobs.into_iter().for_each(|job| job.answer(Err(Error::Locked)));
+                    } else if jobs.len() == 1 {
+                        self.postpone(jobs, PAUSE);
+                    } else if shared && is_one_shop(&jobs) {
+                        self.postpone(jobs, Duration::ZERO);
+                    } else {
+                        parts.extend(halves(jobs));
+                    }
+                }
+                Err(Error::Conflict(_) | Error::Internal(_)) if jobs.len() > 1 => {
+                    parts.extend(halves(jobs))
+                }
+                Err(error) => {
+                    tracing::warn!(%error, requests = jobs.len(), "a batch failed");
+                    jobs.into_iter().for_each(|job| job.answer(Err(error.clone())));
+                }
+            }
+        }
+    }
+
+    async fn attempt(&self, jobs: &[Job], attempt: Attempt) -> Result<Vec<Outcome>> {
+        let requests: Vec<&Request> = jobs.iter().map(|job| &job.request).collect();
+        let work = async {
+            match self.path {
+                Path::Pool => self.store.take(&requests, attempt).await,
+                Path::Ledger => self.store.settle(&requests, attempt.patience).await,
+            }
+        };
+        AssertUnwindSafe(work)
+            .catch_unwind()
+            .await
+            .unwrap_or_else(|_| Err(Error::Internal("a batch panicked".to_owned())))
+    }
+
+    fn dispatch(&self, jobs: Vec<Job>, outcomes: Vec<Outcome>) {
+        let mut undecided = Vec::new();
+        for (job, outcome) in jobs.into_iter().zip(outcomes) {
+            match outcome {
+                Outcome::Done(outcome) => job.answer(outcome.map_err(Error::from)),
+                Outcome::ToLedger => undecided.push(job),
+            }
+        }
+        match self.path {
+            Path::Pool => self.store.lanes.ledger.forward(undecided),
+            Path::Ledger => self.store.lanes.ledger.resume(undecided),
+        }
+    }
+
+    fn postpone(&self, mut jobs: Vec<Job>, pause: Duration) {
+        jobs.iter_mut().for_each(|job| job.blocked = true);
+        let worker = self.clone();
+        self.store.tasks.spawn(async move {
+            tokio::time::sleep(pause).await;
+            worker.queue().resume(jobs);
+        });
+    }
+}
+
+fn is_one_shop(jobs: &[Job]) -> bool {
+    jobs.iter().map(|job| job.request.shop).all_equal()
+}
+
+/// Splits a batch in two, between shops if it has several.
+fn halves(mut jobs: Vec<Job>) -> [(Vec<Job>, usize); 2] {
+    jobs.sort_by_key(|job| job.request.shop);
+    let middle = jobs.len() / 2;
+    let borders = (1..jobs.len()).filter(|&at| jobs[at - 1].request.shop != jobs[at].request.shop);
+    let second = jobs.split_off(borders.min_by_key(|at| at.abs_diff(middle)).unwrap_or(middle));
+    [(second, 0), (jobs, 0)]
+}

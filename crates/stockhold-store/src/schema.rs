@@ -1,0 +1,51 @@
+//! Making the schema, and checking that it fits.
+
+use sqlx::migrate::{MigrateError, Migrator};
+use sqlx::{ConnectOptions, Connection};
+
+use crate::db::{Select, Tag, connect_options, sql};
+use crate::{Error, Result, Store};
+
+static MIGRATIONS: Migrator = sqlx::migrate!("./migrations");
+
+/// Brings an existing database's schema up to date. Several may run at once.
+pub async fn migrate(database_url: &str) -> Result<()> {
+    let mut connection = connect_options(database_url)?.connect().await?;
+    match MIGRATIONS.run_direct(None, &mut connection, false).await {
+        Ok(()) => Ok(connection.close().await?),
+        Err(MigrateError::Execute(error) | MigrateError::ExecuteMigration(error, _)) => {
+            Err(error.into())
+        }
+        Err(error) => Err(Error::Unfit(error.to_string())),
+    }
+}
+
+impl Store {
+    /// Whether the database answers and has this version's schema. After [`Error::Unfit`] all other
+    /// work is refused until a check passes.
+    pub async fn check(&self) -> Result<()> {
+        let outcome = self.check_schema().await;
+        match &outcome {
+            Ok(()) => self.db.set_unfit(None),
+            Err(Error::Unfit(reason)) => self.db.set_unfit(Some(reason.clone())),
+            Err(_) => {}
+        }
+        outcome
+    }
+
+    async fn check_schema(&self) -> Result<()> {
+        let applied = Select::new([sql!(
+            "SELECT version, checksum FROM _sqlx_migrations WHERE success ORDER BY version"
+        )]);
+        let applied: Vec<(i64, Vec<u8>)> = self.db.conn(Tag::Health).await?.fetch(applied).await?;
+        let known: Vec<_> =
+            MIGRATIONS.iter().map(|known| (known.version, known.checksum.to_vec())).collect();
+        if applied == known {
+            Ok(())
+        } else if known.starts_with(&applied) {
+            Err(Error::Unfit("the schema is out of date; run `stockhold migrate`".to_owned()))
+        } else {
+            Err(Error::Unfit("the schema was made by another version of Stockhold".to_owned()))
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! Every statement, by table.
+//!
+//! Statements that lock or delete by a list of keys name their index. On a small table MySQL would
+//! rather scan, and a scan waits on rows that belong to others.
+
+pub mod events;
+pub mod holds;
+pub mod items;
+pub mod levels;
+pub mod movements;
+pub mod outbox;
+pub mod requests;
+pub mod reservations;
+pub mod shops;
+pub mod units;
+
+use stockhold_core::{LevelKey, ShopId, Time};
+
+use crate::db::{Cell, Keyword, Literal, NOW, Select, Sql, Write, matching, sql, values};
+
+/// The database's clock. In a script it is read after the statements before it have got their locks.
+pub fn now() -> Select<Time> {
+    Select::new([sql!("SELECT {}", NOW)])
+}
+
+fn of_shops(shops: impl IntoIterator<Item = ShopId>) -> Vec<Sql> {
+    matching(["shop_id"], shops.into_iter().map(|shop| [Cell::Number(shop.0)]))
+}
+
+/// Matches rows whose key is a shop and a name.
+fn of_names<'a>(
+    column: &'static str,
+    names: impl IntoIterator<Item = (ShopId, &'a str)>,
+) -> Vec<Sql> {
+    matching(
+        ["shop_id", column],
+        names.into_iter().map(|(shop, name)| [Cell::Number(shop.0), Cell::Text(name)]),
+    )
+}
+
+fn of_levels(keys: impl IntoIterator<Item = LevelKey>) -> Vec<Sql> {
+    let cells = |key: LevelKey| [key.shop.0, key.item.0, key.location.0].map(Cell::Number);
+    matching(["shop_id", "item_id", "location_id"], keys.into_iter().map(cells))
+}
+
+/// Matches rows whose key is a level and one number more.
+fn within_levels(
+    column: &'static str,
+    keys: impl IntoIterator<Item = (LevelKey, i64)>,
+) -> Vec<Sql> {
+    let cells = |(key, number): (LevelKey, i64)| {
+        [key.shop.0, key.item.0, key.location.0, number].map(Cell::Number)
+    };
+    matching(["shop_id", "item_id", "location_id", column], keys.into_iter().map(cells))
+}
+
+fn of_level(key: LevelKey) -> Sql {
+    sql!("shop_id = {} AND item_id = {} AND location_id = {}", key.shop, key.item, key.location)
+}
+
+/// `into` is a table with its columns, and `then` what follows the rows.
+fn insert<T: Literal>(
+    into: &'static str,
+    rows: impl IntoIterator<Item = T>,
+    then: &'static str,
+) -> Write {
+    Write::new(
+        values(rows)
+            .into_iter()
+            .map(|rows| sql!("INSERT INTO {} VALUES {} {}", Keyword(into), rows, Keyword(then))),
+    )
+}
+
+fn delete(table: &'static str, conditions: Vec<Sql>) -> Write {
+    let statement =
+        |keys| sql!("DELETE /*+ INDEX({0} PRIMARY) */ FROM {0} WHERE {1}", Keyword(table), keys);
+    Write::new(conditions.into_iter().map(statement))
+}

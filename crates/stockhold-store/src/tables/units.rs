@@ -1,0 +1,96 @@
+//! `reservation_units`: the pools.
+
+use std::ops::Range;
+
+use stockhold_core::LevelKey;
+
+use super::{of_level, within_levels};
+use crate::db::{Patience, Select, Sql, Write, from_row, sql};
+
+/// Each arm opens the table once more. Past about this many, MySQL's cost for an arm starts to grow.
+pub const ARMS_PER_TAKE: usize = 48;
+
+/// What a take wants from one pool.
+pub struct Arm {
+    pub level: LevelKey,
+    /// The lowest unit id worth looking at.
+    pub from: i64,
+    pub units: i64,
+}
+
+/// A pool's rows and its lowest unit id.
+#[derive(Clone, Copy, Debug)]
+pub struct Census {
+    pub units: i64,
+    pub first: Option<i64>,
+}
+
+impl Census {
+    pub const EMPTY: Self = Self { units: 0, first: None };
+}
+
+from_row! {
+    Census => |row| Self { units: row.get()?, first: row.get()? };
+}
+
+/// Locks free units without waiting, and returns each with the index of its arm. Two arms on one
+/// pool would return the same rows, so each pool must have only one.
+pub fn take(arms: &[Arm], arms_per_statement: usize) -> Select<(usize, i64)> {
+    let arm = |(index, arm): (usize, &Arm)| {
+        sql!(
+            "(SELECT {} AS arm, unit_id FROM reservation_units WHERE {} AND unit_id >= {} ORDER BY unit_id LIMIT {} FOR UPDATE SKIP LOCKED)",
+            index,
+            of_level(arm.level),
+            arm.from,
+            arm.units
+        )
+    };
+    let arms: Vec<Sql> = arms.iter().enumerate().map(arm).collect();
+    Select::new(arms.chunks(arms_per_statement).map(|arms| Sql::join(" UNION ALL ", arms)))
+}
+
+/// Deletes units that this transaction has locked.
+pub fn delete(units: &[(LevelKey, i64)]) -> Write {
+    super::delete("reservation_units", within_levels("unit_id", units.iter().copied()))
+        .expecting(units.len() as u64)
+}
+
+/// Locks whole pools, waiting for those who are taking from them. It is one pool to a statement,
+/// by equality alone: a range scan would also wait on the first row of the next pool.
+pub fn lock_all(levels: &[LevelKey], patience: Patience) -> Select<Census> {
+    Select::new(levels.iter().map(|&level| {
+        sql!("SELECT COUNT(*), MIN(unit_id) FROM reservation_units FORCE INDEX (PRIMARY) WHERE {} {}", of_level(level), patience.for_update())
+    }))
+}
+
+/// Counts pools from their floors, without locks. Units that are being taken still count.
+/// An empty pool gives no row.
+pub fn count(floors: &[(LevelKey, i64)]) -> Select<(LevelKey, Census)> {
+    Select::new(floors.chunks(200).map(|floors| {
+        let ranges = floors.iter().map(|&(level, floor)| sql!("({} AND unit_id >= {})", of_level(level), floor));
+        sql!(
+            "SELECT shop_id, item_id, location_id, COUNT(*), MIN(unit_id) FROM reservation_units FORCE INDEX (PRIMARY) \
+             WHERE {} GROUP BY shop_id, item_id, location_id",
+            Sql::join(" OR ", ranges)
+        )
+    }))
+}
+
+/// Deletes the first units of pools that this transaction has locked whole.
+pub fn trim(arms: &[Arm]) -> Write {
+    let statement = |arm: &Arm| {
+        sql!(
+            "DELETE /*+ INDEX(reservation_units PRIMARY) */ FROM reservation_units WHERE {} AND unit_id >= {} ORDER BY unit_id LIMIT {}",
+            of_level(arm.level),
+            arm.from,
+            arm.units
+        )
+    };
+    Write::new(arms.iter().map(statement))
+        .expecting(arms.iter().map(|arm| arm.units.unsigned_abs()).sum())
+}
+
+pub fn insert(pools: &[(LevelKey, Range<i64>)]) -> Write {
+    let rows = pools.iter().flat_map(|(level, ids)| ids.clone().map(move |id| (level, id)));
+    super::insert("reservation_units (shop_id, item_id, location_id, unit_id)", rows, "")
+}

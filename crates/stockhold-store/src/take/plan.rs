@@ -1,0 +1,236 @@
+//! Decides where each cart of a batch is to come from, before any lock is taken.
+//!
+//! A cart whose first choices have been serving goes straight to them: if the units turn up, the
+//! route was right. Any other cart is routed, or refused, from a [`Survey`].
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use stockhold_core::{
+    Cart, LevelKey, Line, Locations, Plan, Refusal, ShopId, Take, Time, UNLIMITED, route,
+};
+
+use super::survey::{ItemKey, Survey};
+use crate::Result;
+use crate::catalog::{Catalog, Items, KnownItem, PoolHint, Shops};
+use crate::db::Conn;
+use crate::lane::Request;
+
+/// Hints kept for one item. Its other levels are surveyed for each batch that wants them.
+const HINTS_PER_ITEM: usize = 32;
+
+pub enum Decision {
+    Take {
+        plan: Plan,
+        leans_on_others: bool,
+    },
+    Refuse(Refusal),
+    /// The stock may be there, but not in the pools.
+    ToLedger,
+}
+
+pub struct Batch<'a> {
+    carts: Vec<(ShopId, &'a Cart)>,
+    items: Items<'a>,
+    by_id: HashMap<ItemKey, Arc<KnownItem>>,
+    shops: Shops,
+    survey: Survey,
+}
+
+impl<'a> Batch<'a> {
+    pub async fn look_up(
+        conn: &mut Conn,
+        catalog: &Catalog,
+        requests: &[&'a Request],
+    ) -> Result<Self> {
+        let cart = |request: &&'a Request| {
+            (request.shop, request.action.cart().expect("the pool lane has only Reserves"))
+        };
+        let carts: Vec<_> = requests.iter().map(cart).collect();
+        let skus = carts
+            .iter()
+            .flat_map(|&(shop, cart)| cart.lines.iter().map(move |line| (shop, line.sku.as_str())));
+        let skus = skus.collect();
+        let items = catalog.items(conn, skus).await?;
+        let shops = catalog.shops(conn, carts.iter().map(|&(shop, _)| shop).collect()).await?;
+        let by_id =
+            items.iter().map(|(&(shop, _), item)| ((shop, item.id), Arc::clone(item))).collect();
+        Ok(Self { carts, items, by_id, shops, survey: Survey::default() })
+    }
+
+    pub fn locations(&self, shop: ShopId) -> &Locations {
+        &self.shops[&shop]
+    }
+
+    pub fn is_counted(&self, level: LevelKey) -> bool {
+        self.survey.levels.get(&level).is_none_or(|row| !row.level.policy.untracked)
+    }
+
+    /// A decision for each of the carts `open`, and the time.
+    pub async fn decide(
+        &mut self,
+        conn: &mut Conn,
+        catalog: &Catalog,
+        open: &[usize],
+        pool_size: i64,
+    ) -> Result<(Vec<Decision>, Time)> {
+        let guesses: Vec<_> = open.iter().map(|&cart| self.guess(cart)).collect();
+        let doubtful = open.iter().zip(&guesses).filter(|(_, guess)| guess.is_none());
+        let mut wanted: HashMap<_, _> =
+            doubtful.flat_map(|(&cart, _)| self.lines(cart)).map(|(item, _)| (item, 0)).collect();
+        for (item, units) in open.iter().flat_map(|&cart| self.lines(cart)) {
+            wanted.entry(item).and_modify(|wanted| *wanted += units);
+        }
+        let mut scarce = BTreeSet::new();
+        for &(shop, item) in wanted.keys() {
+            let hints = self.by_id[&(shop, item)].hints.lock();
+            scarce.extend(hints.iter().filter(|hint| hint.scarce).map(|hint| LevelKey {
+                shop,
+                item,
+                location: hint.location,
+            }));
+        }
+        self.survey = Survey::take(conn, catalog, &self.shops, &wanted, scarce).await?;
+
+        let mut planned = HashMap::new();
+        let mut decide = |(&cart, guess): (&usize, Option<Plan>)| {
+            let decision = match guess {
+                Some(plan) => Decision::Take { plan, leans_on_others: false },
+                None => self.route(cart, &planned, pool_size),
+            };
+            if let Decision::Take { plan, .. } = &decision {
+                plan.iter()
+                    .for_each(|take| *planned.entry(take.level).or_default() += take.quantity);
+            }
+            decision
+        };
+        let decisions = open.iter().zip(guesses).map(&mut decide).collect();
+        self.remember(&planned, pool_size);
+        Ok((decisions, self.survey.now))
+    }
+
+    /// The known items of a cart, with their quantities.
+    fn lines(&self, cart: usize) -> impl Iterator<Item = (ItemKey, i64)> {
+        let (shop, cart) = self.carts[cart];
+        cart.lines.iter().filter_map(move |line| {
+            Some(((shop, self.items.get(&(shop, line.sku.as_str()))?.id), line.quantity))
+        })
+    }
+
+    /// The cart from its first choices, if the hints say that their pools can serve it.
+    fn guess(&self, cart: usize) -> Option<Plan> {
+        let (shop, cart) = self.carts[cart];
+        let choices = cart.first_choices(self.locations(shop))?;
+        let take = |(index, location)| {
+            let line: &Line = &cart.lines[index];
+            let item = self.items.get(&(shop, line.sku.as_str()))?;
+            let mut hints = item.hints.lock();
+            let hint = hints
+                .iter_mut()
+                .find(|hint| hint.location == location && hint.credit >= line.quantity)?;
+            hint.credit -= line.quantity;
+            Some(Take {
+                line: index,
+                level: LevelKey { shop, item: item.id, location },
+                quantity: line.quantity,
+            })
+        };
+        choices.into_iter().enumerate().map(take).collect()
+    }
+
+    /// Routes a cart by the survey, after the units that earlier carts have `planned` to take.
+    fn route(&self, index: usize, planned: &HashMap<LevelKey, i64>, pool_size: i64) -> Decision {
+        let (shop, cart) = self.carts[index];
+        let locations = self.locations(shop);
+        let item = |sku: &str| self.survey.items.get(&(shop, self.items.get(&(shop, sku))?.id));
+        let demand = match cart.resolve(shop, locations, item) {
+            Ok(demand) => demand,
+            Err(refusal) => return Decision::Refuse(refusal),
+        };
+        if self.lines(index).any(|(item, _)| self.survey.unproven.contains(&item)) {
+            return Decision::ToLedger;
+        }
+        let free = |key: LevelKey| {
+            self.survey
+                .levels
+                .get(&key)
+                .filter(|_| locations.is_open(key.location))
+                .map_or(0, |row| row.level.free())
+        };
+        let alone = match route(&demand, free) {
+            Ok(plan) => plan,
+            Err(refusal) => return Decision::Refuse(refusal),
+        };
+        // Earlier carts may yet fail, so what they leave is never grounds for a refusal.
+        let before = |key| planned.get(&key).copied().unwrap_or_default();
+        let Ok(plan) = route(&demand, |key| free(key) - before(key)) else {
+            return Decision::ToLedger;
+        };
+        if plan.iter().any(|take| {
+            before(take.level) + take.quantity > self.most_in_pool(take.level, pool_size)
+        }) {
+            return Decision::ToLedger;
+        }
+        Decision::Take { leans_on_others: plan != alone, plan }
+    }
+
+    fn most_in_pool(&self, key: LevelKey, pool_size: i64) -> i64 {
+        let row = &self.survey.levels[&key];
+        let unheld =
+            if self.survey.scarce.contains(&key) { row.level.pool } else { row.level.issued };
+        if row.level.policy.untracked {
+            UNLIMITED
+        } else {
+            unheld.min(row.pool.span()).min(pool_size)
+        }
+    }
+
+    /// Renews the hints of the surveyed items. Going back to the true floor finds again the units
+    /// that a take skipped and whose taker then rolled back.
+    fn remember(&self, planned: &HashMap<LevelKey, i64>, pool_size: i64) {
+        for (&(shop, item), stocked) in &self.survey.items {
+            let mut hints = self.by_id[&(shop, item)].hints.lock();
+            let hint = |&location| {
+                let key = LevelKey { shop, item, location };
+                let (planned, scarce) = (planned.get(&key), self.survey.scarce.contains(&key));
+                let known = hints.iter().any(|hint| hint.location == location);
+                let credit = self.most_in_pool(key, pool_size) - planned.unwrap_or(&0);
+                let wanted = self.is_counted(key) && (planned.is_some() || scarce || known);
+                wanted.then(|| PoolHint {
+                    location,
+                    from: self.survey.levels[&key].pool.floor,
+                    credit,
+                    scarce,
+                })
+            };
+            *hints = stocked.locations.iter().filter_map(hint).take(HINTS_PER_ITEM).collect();
+        }
+    }
+
+    fn with_hint<T>(
+        &self,
+        level: LevelKey,
+        use_hint: impl FnOnce(&mut PoolHint) -> T,
+    ) -> Option<T> {
+        self.by_id[&(level.shop, level.item)]
+            .hints
+            .lock()
+            .iter_mut()
+            .find(|hint| hint.location == level.location)
+            .map(use_hint)
+    }
+
+    /// The unit id at which to start looking in a pool.
+    pub fn start(&self, level: LevelKey) -> i64 {
+        let surveyed = self.survey.levels.get(&level).map(|row| row.pool.floor);
+        surveyed.or_else(|| self.with_hint(level, |hint| hint.from)).unwrap_or_default()
+    }
+
+    /// Notes the last unit that was used from a pool, and whether it gave fewer than were asked for.
+    pub fn took(&self, level: LevelKey, last: Option<i64>, fell_short: bool) {
+        self.with_hint(level, |hint| {
+            hint.from = last.map_or(hint.from, |last| hint.from.max(last + 1));
+            hint.credit = if fell_short { 0 } else { hint.credit };
+        });
+    }
+}

@@ -1,0 +1,104 @@
+//! True availability from one snapshot, with no locks and no writes.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use stockhold_core::{Item, ItemId, LevelKey, ShopId, Time};
+
+use crate::Result;
+use crate::catalog::{Catalog, Shops};
+use crate::db::{Conn, Script};
+use crate::tables::levels::{self, LevelRow, Surveyed};
+use crate::tables::shops;
+
+/// The first snapshot shows which levels are scarce and the second sums their holds. A level that
+/// turns scarce in between is left to the ledger lane.
+const SNAPSHOTS: usize = 2;
+/// Levels whose holds one statement sums.
+const SUMMED_LEVELS: usize = 4_000;
+
+pub type ItemKey = (ShopId, ItemId);
+
+#[derive(Default)]
+pub struct Survey {
+    /// For a scarce level `pool` counts expired holds too, so that `free()` is its true availability.
+    /// For any other, `free()` is a lower bound that covers all that the batch wants.
+    pub levels: HashMap<LevelKey, LevelRow>,
+    pub items: HashMap<ItemKey, Item>,
+    pub scarce: HashSet<LevelKey>,
+    /// Items with a level whose availability the snapshot does not prove.
+    pub unproven: HashSet<ItemKey>,
+    /// Read after the snapshot.
+    pub now: Time,
+}
+
+impl Survey {
+    /// Surveys the items of which the batch has `wanted` units, and confirms the shops' locations.
+    /// `summed` is a guess at the scarce levels.
+    pub async fn take(
+        conn: &mut Conn,
+        catalog: &Catalog,
+        shops: &Shops,
+        wanted: &HashMap<ItemKey, i64>,
+        mut summed: BTreeSet<LevelKey>,
+    ) -> Result<Self> {
+        let mut survey = Self::default();
+        for _ in 0..SNAPSHOTS {
+            summed = summed.into_iter().take(SUMMED_LEVELS).collect();
+            let mut script = Script::default();
+            let rows = (!wanted.is_empty()).then(|| {
+                script.select(levels::survey(wanted.keys().copied(), summed.iter().copied()))
+            });
+            let versions = script.select(shops::versions(shops.keys().copied()));
+            let answers = conn.run(script).await?;
+            let versions: Vec<_> = answers.rows(versions)?;
+            catalog.confirm(shops, &versions)?;
+
+            let now = versions.last().map(|&(_, _, now)| now).unwrap_or_default();
+            let rows = rows.map(|rows| answers.rows(rows)).transpose()?.unwrap_or_default();
+            survey = Self::read(rows, wanted, &summed, now);
+            if survey.scarce.iter().all(|key| summed.contains(key)) {
+                break;
+            }
+            summed.extend(&survey.scarce);
+        }
+        Ok(survey)
+    }
+
+    fn read(
+        rows: Vec<Surveyed>,
+        wanted: &HashMap<ItemKey, i64>,
+        summed: &BTreeSet<LevelKey>,
+        now: Time,
+    ) -> Self {
+        let mut survey = Self { now, ..Self::default() };
+        let mut holds = HashMap::new();
+        for row in rows {
+            match row {
+                Surveyed::Level(row, _) => drop(survey.levels.insert(row.key, row)),
+                Surveyed::Held { key, units, first_expiry } => {
+                    drop(holds.insert(key, (units, first_expiry)))
+                }
+            }
+        }
+        for (&key, row) in &mut survey.levels {
+            let item = (key.shop, key.item);
+            survey
+                .items
+                .entry(item)
+                .or_insert_with(|| Item { id: key.item, locations: Vec::new() })
+                .locations
+                .push(key.location);
+            if row.level.is_scarce(wanted[&item]) {
+                survey.scarce.insert(key);
+                let (held, first_expiry) = holds.get(&key).copied().unwrap_or((0, Time(i64::MAX)));
+                row.level.pool = row.level.issued - held;
+                // A statement reads the clock before it takes its snapshot. A hold that ended in
+                // between may never have stood together with one that the snapshot shows.
+                if !summed.contains(&key) || first_expiry <= now {
+                    survey.unproven.insert(item);
+                }
+            }
+        }
+        survey
+    }
+}
