@@ -90,7 +90,7 @@ impl Catalog {
         let mut missing = Vec::new();
         for (shop, sku) in skus.into_iter().unique() {
             match self.items.get(&SkuRef(shop, sku)) {
-                Some(item) => drop(found.insert((shop, sku), item)),
+                Some(item) => _ = found.insert((shop, sku), item),
                 None => missing.push((shop, sku)),
             }
         }
@@ -111,7 +111,7 @@ impl Catalog {
         let mut missing = Vec::new();
         for shop in wanted.into_iter().unique() {
             match self.shops.get(&shop) {
-                Some(locations) => drop(found.insert(shop, locations)),
+                Some(locations) => _ = found.insert(shop, locations),
                 None => missing.push(shop),
             }
         }

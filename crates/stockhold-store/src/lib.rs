@@ -52,19 +52,16 @@ pub struct Settings {
     pub events: bool,
 }
 
-impl Default for Settings {
-    fn default() -> Self {
-        const DAY: Duration = Duration::from_hours(24);
-        Self {
-            max_connections: 8,
-            pool_size: 1_000,
-            pool_budget: 1_000_000,
-            max_hold: 7 * DAY,
-            retention: 30 * DAY,
-            history_retention: None,
-            events: true,
-        }
-    }
+impl Settings {
+    pub const DEFAULT: Self = Self {
+        max_connections: 8,
+        pool_size: 1_000,
+        pool_budget: 1_000_000,
+        max_hold: Duration::from_hours(7 * 24),
+        retention: Duration::from_hours(30 * 24),
+        history_retention: None,
+        events: true,
+    };
 }
 
 /// One server's way to the database. Any of its futures may be dropped at any point.

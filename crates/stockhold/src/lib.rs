@@ -1,1 +1,8 @@
-//! A gRPC inventory reservation service on MySQL.
+//! A gRPC inventory reservation service on MySQL: the server, and the commands around it.
+
+mod cli;
+mod database;
+pub mod server;
+mod shutdown;
+
+pub use cli::Cli;

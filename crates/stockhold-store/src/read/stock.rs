@@ -151,8 +151,8 @@ pub async fn levels(
     let select = tables::levels::with_holds(named.iter().map(|&(key, _)| key));
     for row in conn.fetch::<_, Vec<_>>(select).await? {
         match row {
-            Surveyed::Level(row, read_at) => drop(rows.insert(row.key, (row.level, read_at))),
-            Surveyed::Held { key, units, .. } => drop(held.insert(key, units)),
+            Surveyed::Level(row, read_at) => _ = rows.insert(row.key, (row.level, read_at)),
+            Surveyed::Held { key, units, .. } => _ = held.insert(key, units),
         }
     }
     let level = |(key, sku): (LevelKey, String)| {

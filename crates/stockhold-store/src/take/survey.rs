@@ -74,9 +74,9 @@ impl Survey {
         let mut holds = HashMap::new();
         for row in rows {
             match row {
-                Surveyed::Level(row, _) => drop(survey.levels.insert(row.key, row)),
+                Surveyed::Level(row, _) => _ = survey.levels.insert(row.key, row),
                 Surveyed::Held { key, units, first_expiry } => {
-                    drop(holds.insert(key, (units, first_expiry)))
+                    _ = holds.insert(key, (units, first_expiry))
                 }
             }
         }

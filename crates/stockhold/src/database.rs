@@ -1,0 +1,100 @@
+//! The store's settings, and the commands that need the database but no server.
+
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use clap::{Args, value_parser};
+use stockhold_store::{Error, Settings, Store};
+
+use crate::shutdown;
+
+#[derive(Args)]
+pub struct DatabaseArgs {
+    /// Such as mysql://user:password@host:3306/stockhold
+    #[arg(long, env = "DATABASE_URL", hide_env_values = true, value_name = "URL")]
+    pub database_url: String,
+}
+
+/// Servers that share a database should agree on these.
+#[derive(Args, Clone, Debug)]
+pub struct StoreArgs {
+    /// The most connections to the database that this process opens.
+    #[arg(long, env = "STOCKHOLD_MAX_CONNECTIONS", default_value_t = Settings::DEFAULT.max_connections as u16, value_parser = value_parser!(u16).range(1..=1_000))]
+    max_connections: u16,
+    /// The most units in one pool.
+    #[arg(long, env = "STOCKHOLD_POOL_SIZE", default_value_t = Settings::DEFAULT.pool_size, value_parser = value_parser!(i64).range(1..=10_000))]
+    pool_size: i64,
+    /// The rows that idle pools share. Busy pools are filled beyond it.
+    #[arg(long, env = "STOCKHOLD_POOL_BUDGET", default_value_t = Settings::DEFAULT.pool_budget, value_parser = value_parser!(i64).range(0..))]
+    pool_budget: i64,
+    /// How long after its creation a hold may end.
+    #[arg(long, env = "STOCKHOLD_MAX_HOLD", default_value_t = Settings::DEFAULT.max_hold.into(), value_parser = period)]
+    max_hold: humantime::Duration,
+    /// How long ended reservations, request ids and events are kept.
+    #[arg(long, env = "STOCKHOLD_RETENTION", default_value_t = Settings::DEFAULT.retention.into(), value_parser = period)]
+    retention: humantime::Duration,
+    /// How long movements are kept. Unset: for good.
+    #[arg(long, env = "STOCKHOLD_HISTORY_RETENTION", value_parser = period)]
+    history_retention: Option<humantime::Duration>,
+    /// Record no events. WatchEvents is then refused.
+    #[arg(long, env = "STOCKHOLD_NO_EVENTS")]
+    no_events: bool,
+}
+
+/// A time such as `90s` or `30days`.
+pub fn period(text: &str) -> Result<humantime::Duration, String> {
+    const CENTURY: Duration = Duration::from_hours(24 * 36_525);
+    let period: humantime::Duration = text.parse().map_err(|error| format!("{error}"))?;
+    if period.is_zero() || *period > CENTURY {
+        Err("must be above zero and at most 100 years".to_owned())
+    } else {
+        Ok(period)
+    }
+}
+
+impl StoreArgs {
+    /// Opens the store. A database that cannot be reached is no error, since it may come back; one
+    /// that refuses the login or has another schema is.
+    pub async fn open(&self, database_url: &str) -> anyhow::Result<Arc<Store>> {
+        let settings = Settings {
+            max_connections: self.max_connections.into(),
+            pool_size: self.pool_size,
+            pool_budget: self.pool_budget,
+            max_hold: *self.max_hold,
+            retention: *self.retention,
+            history_retention: self.history_retention.map(Into::into),
+            events: !self.no_events,
+        };
+        let store = Store::open(database_url, settings)?;
+        match store.check().await {
+            Ok(()) | Err(Error::Unavailable(_)) => Ok(store),
+            Err(error) => Err(error.into()),
+        }
+    }
+}
+
+pub async fn replenish(database_url: &str, args: &StoreArgs) -> anyhow::Result<()> {
+    let stop = shutdown::requested()?;
+    let store = args.open(database_url).await?;
+    store.start_background();
+    tracing::info!("running the background tasks");
+    stop.await;
+    store.close().await;
+    Ok(())
+}
+
+pub async fn audit(database_url: &str) -> anyhow::Result<ExitCode> {
+    let store = Store::open(database_url, Settings::DEFAULT)?;
+    store.check().await?;
+    let audit = store.audit().await?;
+    store.close().await;
+    for discrepancy in &audit.discrepancies {
+        println!("{discrepancy}");
+    }
+    println!(
+        "{} levels, {} units in pools, {} held: {} discrepancies",
+        audit.levels, audit.pool_units, audit.held_units, audit.faulty_levels
+    );
+    Ok(if audit.faulty_levels == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}

@@ -1,0 +1,59 @@
+//! gRPC health: serving only while the database answers and its schema fits.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use stockhold_proto::v1::{reservation_service_server, stock_service_server};
+use stockhold_store::Store;
+use tokio_util::sync::CancellationToken;
+use tonic_health::ServingStatus;
+use tonic_health::pb::health_server::{Health, HealthServer};
+use tonic_health::server::HealthReporter;
+
+const INTERVAL: Duration = Duration::from_millis(400);
+/// The empty name stands for the whole server.
+const SERVICES: [&str; 3] =
+    ["", reservation_service_server::SERVICE_NAME, stock_service_server::SERVICE_NAME];
+
+/// The health service, kept up to date until the server drains.
+pub async fn service(store: Arc<Store>, draining: CancellationToken) -> HealthServer<impl Health> {
+    let (mut reporter, service) = tonic_health::server::health_reporter();
+    let mut serving = check(&store, &reporter, None).await;
+    tokio::spawn(async move {
+        let watch = async {
+            loop {
+                tokio::time::sleep(INTERVAL).await;
+                serving = check(&store, &reporter, Some(serving)).await;
+            }
+        };
+        draining.run_until_cancelled(watch).await;
+        report(&reporter, ServingStatus::NotServing).await;
+        // This ends the Watch streams, which would otherwise hold up the drain.
+        for name in SERVICES {
+            reporter.clear_service_status(name).await;
+        }
+    });
+    service
+}
+
+async fn check(store: &Store, reporter: &HealthReporter, was_serving: Option<bool>) -> bool {
+    let outcome = store.check().await;
+    if was_serving != Some(outcome.is_ok()) {
+        match &outcome {
+            Ok(()) => tracing::info!("ready"),
+            Err(error) => tracing::warn!(%error, "not ready"),
+        }
+        report(
+            reporter,
+            if outcome.is_ok() { ServingStatus::Serving } else { ServingStatus::NotServing },
+        )
+        .await;
+    }
+    outcome.is_ok()
+}
+
+async fn report(reporter: &HealthReporter, status: ServingStatus) {
+    for name in SERVICES {
+        reporter.set_service_status(name, status).await;
+    }
+}
