@@ -11,8 +11,11 @@ static MIGRATIONS: Migrator = sqlx::migrate!("./migrations");
 /// Brings an existing database's schema up to date. Several may run at once.
 pub async fn migrate(database_url: &str) -> Result<()> {
     let mut connection = connect_options(database_url)?.connect().await?;
-    match MIGRATIONS.run_direct(None, &mut connection, false).await {
-        Ok(()) => Ok(connection.close().await?),
+    let outcome = MIGRATIONS.run_direct(None, &mut connection, false).await;
+    // MySQL may hang up first, which sqlx reports as a broken pipe.
+    let _ = connection.close().await;
+    match outcome {
+        Ok(()) => Ok(()),
         Err(MigrateError::Execute(error) | MigrateError::ExecuteMigration(error, _)) => {
             Err(error.into())
         }

@@ -2,4 +2,5 @@
 //! `STOCKHOLD_TEST_DATABASE_URL` to an account that may create databases.
 
 #[allow(dead_code, unused_imports)]
+mod staged;
 mod support;
