@@ -56,6 +56,9 @@ CREATE TABLE IF NOT EXISTS reservation_units (
   item_id     BIGINT NOT NULL,
   location_id INT NOT NULL,
   unit_id     BIGINT NOT NULL,
+  -- Always 1. Statements read it so that the key does not cover them: MySQL may scan a covering
+  -- index whole, in spite of FORCE INDEX, whenever it believes that the table is small.
+  one         TINYINT NOT NULL DEFAULT 1,
   PRIMARY KEY (shop_id, item_id, location_id, unit_id)
 ) ENGINE = InnoDB;
 

@@ -38,7 +38,8 @@ from_row! {
 pub fn take(arms: &[Arm], arms_per_statement: usize) -> Select<(usize, i64)> {
     let arm = |(index, arm): (usize, &Arm)| {
         sql!(
-            "(SELECT {} AS arm, unit_id FROM reservation_units WHERE {} AND unit_id >= {} ORDER BY unit_id LIMIT {} FOR UPDATE SKIP LOCKED)",
+            "(SELECT {} AS arm, unit_id FROM reservation_units FORCE INDEX (PRIMARY) \
+             WHERE {} AND unit_id >= {} AND one ORDER BY unit_id LIMIT {} FOR UPDATE SKIP LOCKED)",
             index,
             of_level(arm.level),
             arm.from,
@@ -69,7 +70,7 @@ pub fn count(floors: &[(LevelKey, i64)]) -> Select<(LevelKey, Census)> {
     Select::new(floors.chunks(200).map(|floors| {
         let ranges = floors.iter().map(|&(level, floor)| sql!("({} AND unit_id >= {})", of_level(level), floor));
         sql!(
-            "SELECT shop_id, item_id, location_id, COUNT(*), MIN(unit_id) FROM reservation_units FORCE INDEX (PRIMARY) \
+            "SELECT shop_id, item_id, location_id, SUM(one), MIN(unit_id) FROM reservation_units FORCE INDEX (PRIMARY) \
              WHERE {} GROUP BY shop_id, item_id, location_id",
             Sql::join(" OR ", ranges)
         )

@@ -25,7 +25,7 @@ async fn a_take_holds_one_record_lock_for_each_unit_and_no_gap_lock() {
             "(SELECT item_id FROM items WHERE sku = 'B')",
         );
         let probe = format!(
-            "INSERT INTO reservation_units VALUES (1, {a}, 1, -1), (1, {b}, 1, -1), (1, {b}, 1, 99)"
+            "INSERT INTO reservation_units VALUES (1, {a}, 1, -1, 1), (1, {b}, 1, -1, 1), (1, {b}, 1, 99, 1)"
         );
         run(connection, &format!("SET innodb_lock_wait_timeout = 0; BEGIN; {probe}; ROLLBACK"))
             .await;
