@@ -24,6 +24,9 @@ use crate::shutdown;
 const DRAIN: Duration = Duration::from_secs(10);
 /// Calls under way on one connection. A client queues the rest.
 const STREAMS_PER_CONNECTION: u32 = 8_192;
+/// h2 closes a connection whose unread small frames, charged at 256 bytes each, fill half of this.
+/// It leaves room for a burst with a request on every stream.
+const CONNECTION_WINDOW: u32 = STREAMS_PER_CONNECTION * 256 * 2;
 /// Pings find clients that have vanished, and so end their event streams.
 const KEEPALIVE: Duration = Duration::from_secs(30);
 
@@ -71,6 +74,7 @@ pub async fn serve(
     };
     let server = Server::builder()
         .max_concurrent_streams(STREAMS_PER_CONNECTION)
+        .initial_connection_window_size(CONNECTION_WINDOW)
         .http2_keepalive_interval(Some(KEEPALIVE))
         .layer(deadline::DeadlineLayer)
         .add_service(health::service(Arc::clone(&store), draining.clone()).await)

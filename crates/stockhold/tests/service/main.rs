@@ -1,6 +1,6 @@
 //! Tests of the real binary on real MySQL. `make test` provides the database; to use your own, set
 //! `STOCKHOLD_TEST_DATABASE_URL` to an account that may create databases.
 
-#[allow(dead_code, unused_imports)]
 mod staged;
+#[allow(dead_code, unused_imports)]
 mod support;
