@@ -1,0 +1,115 @@
+//! Unary gRPC calls straight over HTTP/2.
+//!
+//! The driver shares its cores with what it measures. A generated client would spend on each call
+//! a queue, a spawned task and the decoding of an answer that nobody reads.
+
+use std::{sync::Arc, time::Duration};
+
+use anyhow::Context;
+use bytes::{BufMut, Bytes, BytesMut};
+use h2::client::SendRequest;
+use http::{HeaderMap, HeaderValue, Request, Uri, header};
+use prost::Message;
+use tokio::{net::TcpStream, sync::Mutex};
+use tonic::{Code, Status};
+
+/// Room for the answers to all of a connection's calls, so that flow control never stalls one.
+const WINDOW_BYTES: u32 = 16 << 20;
+/// Keeps a client from spinning while the server is away.
+const RECONNECT_PAUSE: Duration = Duration::from_millis(100);
+
+/// One HTTP/2 connection, shared by many clients and opened again when it breaks.
+pub struct Connection {
+    address: String,
+    sender: Mutex<SendRequest<Bytes>>,
+}
+
+impl Connection {
+    pub async fn open(address: &str) -> anyhow::Result<Arc<Self>> {
+        let sender = dial(address).await.with_context(|| format!("cannot connect to {address}"))?;
+        Ok(Arc::new(Self { address: address.to_owned(), sender: Mutex::new(sender) }))
+    }
+
+    pub async fn caller(self: &Arc<Self>) -> Caller {
+        let sender = self.sender.lock().await.clone();
+        Caller { connection: self.clone(), sender, buffer: BytesMut::new() }
+    }
+
+    async fn repair(&self) -> SendRequest<Bytes> {
+        let mut sender = self.sender.lock().await;
+        if sender.clone().ready().await.is_err()
+            && let Ok(fresh) = dial(&self.address).await
+        {
+            *sender = fresh;
+        }
+        sender.clone()
+    }
+}
+
+async fn dial(address: &str) -> anyhow::Result<SendRequest<Bytes>> {
+    let socket = TcpStream::connect(address).await?;
+    socket.set_nodelay(true)?;
+    let (sender, connection) = h2::client::Builder::new()
+        .initial_connection_window_size(WINDOW_BYTES)
+        .handshake(socket)
+        .await?;
+    tokio::spawn(connection);
+    Ok(sender)
+}
+
+/// One client's handle on a connection.
+pub struct Caller {
+    connection: Arc<Connection>,
+    sender: SendRequest<Bytes>,
+    buffer: BytesMut,
+}
+
+impl Caller {
+    pub async fn call(&mut self, method: &Uri, message: &impl Message) -> Result<(), Status> {
+        match self.exchange(method, message).await {
+            Ok(trailers) => status(&trailers),
+            Err(error) => {
+                tokio::time::sleep(RECONNECT_PAUSE).await;
+                self.sender = self.connection.repair().await;
+                Err(Status::unavailable(error.to_string()))
+            }
+        }
+    }
+
+    /// Returns the headers that end the answer.
+    async fn exchange(
+        &mut self,
+        method: &Uri,
+        message: &impl Message,
+    ) -> Result<HeaderMap, h2::Error> {
+        let mut request = Request::post(method.clone()).body(()).expect("the URI is parsed");
+        let headers = request.headers_mut();
+        headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/grpc"));
+        headers.insert(header::TE, HeaderValue::from_static("trailers"));
+
+        // gRPC's framing: a flag for compression, the length, the message.
+        let length = message.encoded_len();
+        self.buffer.reserve(5 + length);
+        self.buffer.put_u8(0);
+        self.buffer.put_u32(length as u32);
+        message.encode(&mut self.buffer).expect("the buffer grows");
+        let frame = self.buffer.split().freeze();
+
+        std::future::poll_fn(|context| self.sender.poll_ready(context)).await?;
+        let (response, mut stream) = self.sender.send_request(request, false)?;
+        stream.send_data(frame, true)?;
+        let (head, mut body) = response.await?.into_parts();
+        while let Some(chunk) = body.data().await {
+            body.flow_control().release_capacity(chunk?.len())?;
+        }
+        Ok(body.trailers().await?.unwrap_or(head.headers))
+    }
+}
+
+fn status(trailers: &HeaderMap) -> Result<(), Status> {
+    match trailers.get("grpc-status") {
+        Some(code) if Code::from_bytes(code.as_bytes()) == Code::Ok => Ok(()),
+        _ => Err(Status::from_header_map(trailers)
+            .unwrap_or_else(|| Status::unknown("the answer has no gRPC status"))),
+    }
+}
