@@ -37,10 +37,10 @@ pub enum Row {
     Import,
     /// 1,000,000 levels, 2,000,000 past reservations
     Large,
-    /// Every RPC and command, small and large
-    Sizes,
     /// Checkouts while 200,000 levels are synced
     Sync,
+    /// Every RPC and command, small and large
+    Sizes,
 }
 
 impl Row {

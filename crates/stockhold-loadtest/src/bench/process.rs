@@ -1,11 +1,13 @@
 //! Child processes, and what Linux knows of them.
 
 use std::{
+    path::Path,
     process::Stdio,
     time::{Duration, Instant},
 };
 
 use anyhow::{Context, bail, ensure};
+use tempfile::TempDir;
 use tokio::{
     io::{AsyncBufReadExt, BufReader},
     process::{Child, Command},
@@ -51,6 +53,25 @@ impl Daemon {
     }
 }
 
+/// A Redis that keeps nothing on disk and listens only on a private socket.
+pub struct Redis {
+    pub daemon: Daemon,
+    pub url: String,
+    _dir: TempDir,
+}
+
+impl Redis {
+    pub async fn start(program: &Path) -> anyhow::Result<Self> {
+        let dir = tempfile::tempdir()?;
+        let socket = dir.path().join("redis.sock");
+        let mut command = Command::new(program);
+        command.args(["--port", "0", "--save", "", "--dir"]).arg(dir.path());
+        command.args(["--unixsocketperm", "700", "--unixsocket"]).arg(&socket);
+        let (daemon, _) = Daemon::start(&mut command, "to accept connections").await?;
+        Ok(Self { daemon, url: format!("redis+unix://{}", socket.display()), _dir: dir })
+    }
+}
+
 fn spawn(command: &mut Command) -> anyhow::Result<Child> {
     let spawned = command.stdin(Stdio::null()).kill_on_drop(true).spawn();
     spawned.with_context(|| format!("cannot run {}", command.as_std().get_program().display()))
@@ -59,7 +80,6 @@ fn spawn(command: &mut Command) -> anyhow::Result<Child> {
 pub struct Finished {
     pub seconds: f64,
     pub peak_mb: f64,
-    pub stdout: Vec<u8>,
 }
 
 /// Runs a command that must succeed.
@@ -84,7 +104,7 @@ pub async fn run(command: &mut Command) -> anyhow::Result<Finished> {
         String::from_utf8_lossy(&output.stdout),
         String::from_utf8_lossy(&output.stderr)
     );
-    Ok(Finished { seconds: start.elapsed().as_secs_f64(), peak_mb, stdout: output.stdout })
+    Ok(Finished { seconds: start.elapsed().as_secs_f64(), peak_mb })
 }
 
 /// User and system time of all of a process's threads, living or not.

@@ -3,13 +3,12 @@
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use anyhow::Context;
-use tempfile::TempDir;
 use tokio::process::Command;
 
 use super::{
     lab::Lab,
     options::{Design, Name},
-    process::{self, Daemon},
+    process::{self, Daemon, Redis},
 };
 use crate::{baseline::POOL_SIZE, workload::Workload};
 
@@ -26,7 +25,7 @@ pub struct Server<'a> {
     /// The program's arguments.
     args: Vec<String>,
     daemon: Daemon,
-    redis: Option<(Daemon, TempDir)>,
+    redis: Option<Redis>,
 }
 
 impl<'a> Server<'a> {
@@ -54,13 +53,9 @@ impl<'a> Server<'a> {
         args.extend((design == Design::NoEvents).then(|| "--no-events".into()));
         let mut redis = None;
         if design == Design::Redis {
-            let dir = tempfile::tempdir()?;
-            let socket = dir.path().join("redis.sock");
-            let mut command = Command::new(&lab.args.redis_server);
-            command.args(["--port", "0", "--save", "", "--unixsocket"]).arg(&socket);
-            let (daemon, _) = Daemon::start(&mut command, "to accept connections").await?;
-            args.push(format!("--redis-url=redis+unix://{}", socket.display()));
-            redis = Some((daemon, dir));
+            let started = Redis::start(&lab.args.redis_server).await?;
+            args.push(format!("--redis-url={}", started.url));
+            redis = Some(started);
         }
         let (daemon, address) = Daemon::serve(program(lab, design)?.args(&args)).await?;
         Ok(Self { lab, design, account, address, database_url, args, daemon, redis })
@@ -76,7 +71,7 @@ impl<'a> Server<'a> {
 
     /// The server, and its Redis.
     pub fn pids(&self) -> impl Iterator<Item = u32> {
-        [self.daemon.pid].into_iter().chain(self.redis.as_ref().map(|(redis, _)| redis.pid))
+        [self.daemon.pid].into_iter().chain(self.redis.as_ref().map(|redis| redis.daemon.pid))
     }
 
     /// Fails unless Stockhold's books balance. The baselines have no audit.
@@ -93,7 +88,7 @@ impl<'a> Server<'a> {
     /// A command of Stockhold's CLI, for the first shop of this server.
     pub fn cli(&self, args: &[&str]) -> Command {
         let mut command = stockhold(self.lab);
-        command.args(args).args(["--server", &format!("http://{}", self.address), "--shop", "1"]);
+        command.args(args).args(["--server", &self.address, "--shop", "1"]);
         command
     }
 

@@ -12,7 +12,10 @@ use procfs::{CpuInfo, Current, Meminfo};
 use serde::Serialize;
 use sqlx::Row as _;
 
-pub use self::{series::Series, target::Target};
+pub use self::{
+    series::{Series, median},
+    target::Target,
+};
 use super::lab::Lab;
 
 #[derive(Serialize)]

@@ -23,7 +23,7 @@ const SYNCED_LEVELS: u64 = 200_000;
 const SYNC_LIMIT: Duration = Duration::from_secs(600);
 
 /// Writes a file that counts `units` of each of the first `levels` SKUs, and returns its path.
-pub fn write(dir: &Path, levels: u64, units: i64) -> anyhow::Result<String> {
+fn write(dir: &Path, levels: u64, units: i64) -> anyhow::Result<String> {
     let path = dir.join(format!("stock-{levels}-{units}.csv"));
     let mut file = csv::Writer::from_path(&path)?;
     file.write_record(["sku", "location", "quantity"])?;
@@ -43,7 +43,8 @@ pub async fn create_levels(server: &Server<'_>, levels: u64) -> anyhow::Result<F
     Ok(finished)
 }
 
-pub async fn import(server: &Server<'_>, report: &mut Report) -> anyhow::Result<()> {
+/// Returns the seconds that it took.
+pub async fn import(server: &Server<'_>, report: &mut Report) -> anyhow::Result<f64> {
     let levels = server.lab.sized(CATALOG).skus;
     eprintln!("importing {levels} levels");
     let Finished { seconds, peak_mb, .. } = create_levels(server, levels).await?;
@@ -52,7 +53,8 @@ pub async fn import(server: &Server<'_>, report: &mut Report) -> anyhow::Result<
         Target::at_least(Row::Import, "rows a second", levels as f64 / seconds, 20_000.0),
         Target::at_most(Row::Import, "command's peak memory, MB", peak_mb, 200.0),
     ];
-    report.add(targets, Vec::new())
+    report.add(targets, Vec::new())?;
+    Ok(seconds)
 }
 
 pub async fn sync(server: &Server<'_>, report: &mut Report) -> anyhow::Result<()> {

@@ -4,12 +4,14 @@ mod comparisons;
 mod files;
 mod history;
 mod pressure;
+mod sizes;
 
 use super::{
     lab::Lab,
     options::{Design, Row},
     report::Report,
 };
+use crate::workload::Workload;
 
 pub async fn run(lab: &Lab, report: &mut Report) -> anyhow::Result<()> {
     comparisons::run(lab, report).await?;
@@ -29,7 +31,7 @@ pub async fn run(lab: &Lab, report: &mut Report) -> anyhow::Result<()> {
     if !needs_levels && !runs(Row::Snapshot) {
         return Ok(());
     }
-    let server = lab.stocked(Design::Stockhold, crate::workload::Workload::HOT).await?;
+    let server = lab.stocked(Design::Stockhold, Workload::HOT).await?;
     let mut checkouts = 0;
     if runs(Row::Snapshot) {
         checkouts = history::snapshot(&server, report).await?;
@@ -37,14 +39,18 @@ pub async fn run(lab: &Lab, report: &mut Report) -> anyhow::Result<()> {
     if runs(Row::Large) {
         history::grow(&server, checkouts).await?;
     }
-    if needs_levels {
-        files::import(&server, report).await?;
+    if !needs_levels {
+        return Ok(());
     }
+    let import_seconds = files::import(&server, report).await?;
     if runs(Row::Large) {
         history::large(&server, report).await?;
     }
     if runs(Row::Sync) {
         files::sync(&server, report).await?;
+    }
+    if runs(Row::Sizes) {
+        sizes::run(&server, import_seconds, report).await?;
     }
     Ok(())
 }
