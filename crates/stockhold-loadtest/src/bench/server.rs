@@ -102,7 +102,7 @@ impl<'a> Server<'a> {
 /// With an empty environment, so that no `STOCKHOLD_*` variable changes a default.
 fn stockhold(lab: &Lab) -> Command {
     let mut command = Command::new(&lab.stockhold);
-    command.env_clear().env("RUST_LOG", "warn");
+    command.env_clear().env("STOCKHOLD_LOG", "warn");
     command
 }
 
