@@ -7,6 +7,7 @@ use clap::{Parser, Subcommand};
 use tracing_subscriber::EnvFilter;
 
 use crate::database::{self, DatabaseArgs, StoreArgs};
+use crate::dev::{self, DevArgs};
 use crate::server::{self, ServeArgs};
 
 /// Holds stock while buyers pay: a gRPC inventory reservation service on MySQL.
@@ -26,6 +27,8 @@ enum Command {
         #[command(flatten)]
         args: ServeArgs,
     },
+    /// Start a private MySQL, migrate it and serve: for trying Stockhold out.
+    Dev(DevArgs),
     /// Run only the background tasks: refill pools, sweep expired holds, number events and purge.
     Replenish {
         #[command(flatten)]
@@ -64,6 +67,7 @@ impl Command {
             Self::Serve { database, args } => {
                 server::serve(&database.database_url, args, |_| ()).await?
             }
+            Self::Dev(args) => dev::run(args).await?,
             Self::Replenish { database, args } => {
                 database::replenish(&database.database_url, &args).await?
             }

@@ -2,6 +2,7 @@
 
 mod cli;
 mod database;
+mod dev;
 pub mod server;
 mod shutdown;
 
