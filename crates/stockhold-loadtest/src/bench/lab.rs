@@ -9,9 +9,15 @@ use tempfile::TempDir;
 
 use super::options::{Args, Design};
 
-/// Memory for the largest row's data, and a redo log that no run fills. Commits stay durable.
-const MYSQL_SETTINGS: [&str; 3] =
-    ["--innodb-buffer-pool-size=4G", "--innodb-redo-log-capacity=2G", "--max-connections=1000"];
+const MYSQL_SETTINGS: [&str; 4] = [
+    // Memory for the largest row's data, and a redo log that no run fills.
+    "--innodb-buffer-pool-size=4G",
+    "--innodb-redo-log-capacity=2G",
+    "--max-connections=1000",
+    // By default the redo log's threads spin while mysqld is busy and commits are frequent. On a
+    // small machine that takes a core from just the designs that commit once for each cart.
+    "--innodb-log-spin-cpu-abs-lwm=4294967295",
+];
 
 pub struct Lab {
     pub args: Args,

@@ -31,7 +31,9 @@ const COUNTERS: &str = "
       (SELECT COALESCE(SUM(COUNT_WRITE_EXTERNAL + COUNT_READ_WITH_SHARED_LOCKS), 0) + 0e0
        FROM performance_schema.table_lock_waits_summary_by_table WHERE OBJECT_SCHEMA = ?),
       (SELECT VARIABLE_VALUE + 0e0
-       FROM performance_schema.global_status WHERE VARIABLE_NAME = 'Innodb_row_lock_waits')";
+       FROM performance_schema.global_status WHERE VARIABLE_NAME = 'Innodb_row_lock_waits'),
+      (SELECT COALESCE(SUM(COUNT_READ), 0) + 0e0
+       FROM performance_schema.table_io_waits_summary_by_table WHERE OBJECT_SCHEMA = ?)";
 
 /// Running totals, but for `connections`.
 struct Counters {
@@ -41,6 +43,7 @@ struct Counters {
     rows_written: f64,
     locking_uses: f64,
     lock_waits: f64,
+    rows_read: f64,
     mysql_cpu: f64,
     server_cpu: f64,
     driver_cpu: f64,
@@ -48,7 +51,9 @@ struct Counters {
 
 impl Counters {
     async fn read(server: &Server<'_>) -> anyhow::Result<Self> {
-        let query = (0..5).fold(sqlx::query(COUNTERS), |query, _| query.bind(&server.account));
+        let query = COUNTERS
+            .matches('?')
+            .fold(sqlx::query(COUNTERS), |query, _| query.bind(&server.account));
         let row = query.fetch_one(&server.lab.admin).await?;
         Ok(Self {
             transaction_seconds: row.try_get(0)?,
@@ -57,6 +62,7 @@ impl Counters {
             rows_written: row.try_get(3)?,
             locking_uses: row.try_get(4)?,
             lock_waits: row.try_get(5)?,
+            rows_read: row.try_get(6)?,
             mysql_cpu: process::cpu_seconds(server.lab.mysql.pid())?,
             server_cpu: server.pids().map(process::cpu_seconds).sum::<anyhow::Result<_>>()?,
             driver_cpu: process::cpu_seconds(std::process::id())?,
@@ -78,6 +84,7 @@ pub struct Run {
     pub mysql_cpu_us: f64,
     pub server_cpu_us: f64,
     pub driver_cpu_us: f64,
+    pub rows_read: f64,
     pub rows_written: f64,
     /// How often a statement opened a table in order to write or lock its rows.
     pub locking_uses: f64,
@@ -106,6 +113,7 @@ pub async fn measure(
         mysql_cpu_us: each(grew(|c| c.mysql_cpu)),
         server_cpu_us: each(grew(|c| c.server_cpu)),
         driver_cpu_us: each(grew(|c| c.driver_cpu)),
+        rows_read: grew(|c| c.rows_read),
         rows_written: grew(|c| c.rows_written),
         locking_uses: grew(|c| c.locking_uses),
         lock_waits: grew(|c| c.lock_waits),

@@ -72,8 +72,8 @@ impl Series {
     /// Prints the run at once.
     pub fn add(&mut self, run: Run) {
         eprintln!(
-            "{:<12} {:<11} {:<12} {} | µs each: MySQL {:.0}, server {:.0}, driver {:.0}, connection {:.0} | \
-             {:.1} rows each, {} connections, {:.0} MB, at rest after {:.1} s",
+            "{:<12} {:<11} {:<20} {} | µs each: MySQL {:.0}, server {:.0}, driver {:.0}, connection {:.0} | \
+             rows each: {:.1} read, {:.1} written | {} connections, {:.0} MB, at rest after {:.1} s",
             Name(self.row),
             Name(self.design),
             self.case,
@@ -82,6 +82,7 @@ impl Series {
             run.server_cpu_us,
             run.driver_cpu_us,
             run.connection_us,
+            run.rows_read / run.outcome.successes as f64,
             run.rows_written / run.outcome.successes as f64,
             run.connections,
             run.peak_server_mb,
