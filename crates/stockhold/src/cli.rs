@@ -3,9 +3,10 @@
 use std::io::IsTerminal;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use tracing_subscriber::EnvFilter;
 
+use crate::client;
 use crate::database::{self, DatabaseArgs, StoreArgs};
 use crate::dev::{self, DevArgs};
 use crate::server::{self, ServeArgs};
@@ -40,6 +41,8 @@ enum Command {
     Migrate(DatabaseArgs),
     /// Check the accounting of every level. Safe under load. Exits with 1 on a discrepancy.
     Audit(DatabaseArgs),
+    #[command(flatten)]
+    Client(client::Command),
 }
 
 /// The exit code of a command that could not do its work.
@@ -73,6 +76,7 @@ impl Command {
             }
             Self::Migrate(database) => stockhold_store::migrate(&database.database_url).await?,
             Self::Audit(database) => return database::audit(&database.database_url).await,
+            Self::Client(command) => return Ok(command.run(Cli::command()).await),
         }
         Ok(ExitCode::SUCCESS)
     }

@@ -1,6 +1,7 @@
 //! A gRPC inventory reservation service on MySQL: the server, and the commands around it.
 
 mod cli;
+mod client;
 mod database;
 mod dev;
 pub mod server;
