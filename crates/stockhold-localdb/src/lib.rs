@@ -58,9 +58,12 @@ impl LocalMysql {
         Ok(mysql)
     }
 
-    /// The root URL of `database`, over the socket.
+    /// The root URL of `database`, over the socket. Left to itself, sqlx would encrypt even there.
     pub fn url(&self, database: &str) -> String {
-        format!("mysql://root@localhost/{database}?socket={}", self.socket().display())
+        format!(
+            "mysql://root@localhost/{database}?ssl-mode=disabled&socket={}",
+            self.socket().display()
+        )
     }
 
     /// The root URL of `database` over TCP, if [`Options::tcp`] was set.

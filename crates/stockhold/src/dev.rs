@@ -57,7 +57,7 @@ async fn migrate_and_serve(
 
 fn print_welcome(address: SocketAddr, url: &str) {
     eprintln!(
-        "\nStockhold is ready; Ctrl-C stops it. Its database is {url}\nTry:\n  \
+        "\nStockhold is ready; Ctrl-C stops it. Its database is '{url}'\nTry:\n  \
          grpcurl -plaintext -d '{{\"shop_id\": 1}}' {address} stockhold.v1.StockService/ListStock\n"
     );
 }
