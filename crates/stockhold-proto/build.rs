@@ -2,8 +2,12 @@
 
 use std::{env, error::Error, fs, path::PathBuf};
 
-const FILES: [&str; 3] =
-    ["stockhold/v1/errors.proto", "stockhold/v1/reservations.proto", "stockhold/v1/stock.proto"];
+const FILES: [&str; 4] = [
+    "stockhold/v1/admin.proto",
+    "stockhold/v1/errors.proto",
+    "stockhold/v1/reservations.proto",
+    "stockhold/v1/stock.proto",
+];
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=proto");

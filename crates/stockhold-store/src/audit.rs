@@ -1,13 +1,17 @@
-//! Checks each level's accounting, in short reads that take no locks.
+//! Checks each level's accounting, in short reads that take no locks, and mends it if asked.
 
 use std::fmt;
+use std::time::Instant;
 
+use itertools::izip;
 use stockhold_core::{LevelKey, ShopId};
 
-use crate::db::Tag;
+use crate::admin::names;
+use crate::db::{Conn, Patience, Script, Tag, retrying};
+use crate::metrics::METRICS;
 use crate::read::within;
-use crate::tables::items;
 use crate::tables::levels::{self, LevelRow};
+use crate::tables::units;
 use crate::{Result, Store};
 
 const LEVELS_PER_STEP: usize = 1_000;
@@ -15,6 +19,16 @@ const LEVELS_PER_STEP: usize = 1_000;
 const UNITS_PER_STEP: usize = 50_000;
 /// Discrepancies that are described. The rest are only counted.
 const DESCRIBED: usize = 1_000;
+/// A paced audit's rest after a step, as a multiple of the time that it took.
+const REST: u32 = 30;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AuditMode {
+    Check,
+    /// Check, using a small part of one connection's time.
+    Paced,
+    Repair,
+}
 
 #[derive(Debug, Default)]
 pub struct Audit {
@@ -23,6 +37,7 @@ pub struct Audit {
     /// Expired holds count until they are swept.
     pub held_units: i64,
     pub faulty_levels: u64,
+    pub repaired_levels: u64,
     /// The first of the faulty levels.
     pub discrepancies: Vec<Discrepancy>,
 }
@@ -60,46 +75,91 @@ fn problem(LevelRow { level, .. }: LevelRow, held: i64, pool: i64, strays: i64) 
 }
 
 impl Store {
-    pub async fn audit(&self) -> Result<Audit> {
+    pub async fn audit(&self, mode: AuditMode) -> Result<Audit> {
         let mut audit = Audit::default();
         let mut after = LevelKey::default();
         loop {
-            let conn = &mut self.db.conn(Tag::Audit).await?;
+            let mut conn = self.db.conn(Tag::Audit).await?;
+            let started = Instant::now();
             let rows: Vec<LevelRow> = conn.fetch(levels::walk(after, LEVELS_PER_STEP)).await?;
             let rows = within(UNITS_PER_STEP, rows, |row| {
                 row.pool.span().clamp(0, row.level.issued) as usize
             });
-            let Some(last) = rows.last() else { return Ok(audit) };
+            let Some(last) = rows.last() else { break };
             after = last.key;
-            let select = levels::audit(rows.iter().map(|row| row.key));
-            for (row, held, pool, strays) in conn.fetch::<_, Vec<_>>(select).await? {
-                audit.levels += 1;
-                audit.pool_units += pool;
-                audit.held_units += held;
-                let Some(problem) = problem(row, held, pool, strays) else { continue };
-                audit.faulty_levels += 1;
-                if audit.discrepancies.len() < DESCRIBED {
-                    let LevelKey { shop, item, location } = row.key;
-                    let sku = conn
-                        .fetch::<_, Vec<_>>(items::skus([(shop, item)]))
-                        .await?
-                        .pop()
-                        .unwrap_or_default()
-                        .1;
-                    let location = self
-                        .catalog
-                        .current(conn, shop)
-                        .await?
-                        .get(location)
-                        .map(|at| at.name.clone());
-                    audit.discrepancies.push(Discrepancy {
-                        shop,
-                        sku,
-                        location: location.unwrap_or_default(),
-                        problem,
-                    });
+            let counted = conn.fetch(levels::audit(rows.iter().map(|row| row.key))).await?;
+            let faulty = audit.tally(&mut conn, counted).await?;
+            drop(conn);
+            match mode {
+                AuditMode::Check => {}
+                AuditMode::Paced => tokio::time::sleep(started.elapsed() * REST).await,
+                AuditMode::Repair => {
+                    for key in faulty {
+                        self.repair(key).await?;
+                        audit.repaired_levels += 1;
+                    }
                 }
             }
         }
+        METRICS.discrepancies.record(audit.faulty_levels - audit.repaired_levels, &[]);
+        METRICS.audits.add(1, &[]);
+        Ok(audit)
     }
+
+    async fn repair(&self, key: LevelKey) -> Result<()> {
+        retrying(|| async {
+            let mut conn = self.db.conn(Tag::Audit).await?;
+            let outcome = empty_pool(&mut conn, key).await;
+            conn.finish(outcome).await
+        })
+        .await?;
+        self.demand.suggest([key]);
+        Ok(())
+    }
+}
+
+impl Audit {
+    /// Adds levels with their held, pooled and stray units, and returns the faulty ones.
+    async fn tally(
+        &mut self,
+        conn: &mut Conn,
+        counted: Vec<(LevelRow, i64, i64, i64)>,
+    ) -> Result<Vec<LevelKey>> {
+        let (mut faulty, mut problems) = (Vec::new(), Vec::new());
+        for (row, held, pool, strays) in counted {
+            self.levels += 1;
+            self.pool_units += pool;
+            self.held_units += held;
+            if let Some(problem) = problem(row, held, pool, strays) {
+                faulty.push(row.key);
+                problems.push(problem);
+            }
+        }
+        self.faulty_levels += faulty.len() as u64;
+        let described = &faulty[..faulty.len().min(DESCRIBED - self.discrepancies.len())];
+        for (key, (sku, location), problem) in
+            izip!(described, names(conn, described).await?, problems)
+        {
+            self.discrepancies.push(Discrepancy { shop: key.shop, sku, location, problem });
+        }
+        Ok(faulty)
+    }
+}
+
+/// Leaves a level with no pool and with exactly its held units issued, which is right whatever was
+/// wrong. Carts refill it as they would any dry pool.
+///
+/// The holds are summed once the ledger row and every unit are locked, so no take is under way.
+/// [`crate::ledger::Ledger`] would not do, since it trusts the row that is in doubt.
+async fn empty_pool(conn: &mut Conn, key: LevelKey) -> Result<()> {
+    let mut script = Script::default();
+    script.select(levels::lock([key], Patience::Wait));
+    script.select(units::lock_all(&[key], Patience::Wait));
+    let counted = script.select(levels::audit([key]));
+    conn.begin();
+    let (mut row, held, ..) = conn.run(script).await?.one(counted)?;
+    row.level.issued = held;
+    row.pool.next_unit = row.pool.next_unit.max(row.pool.floor);
+    row.pool.floor = row.pool.next_unit;
+    conn.commit(Script::from([units::clear(key), levels::update(&[row])])).await
 }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::time::{Duration, Instant};
 
+use itertools::Itertools;
 use parking_lot::Mutex;
 use stockhold_core::LevelKey;
 use tokio::sync::Notify;
@@ -26,6 +27,8 @@ struct Draw {
 struct State {
     draws: HashMap<LevelKey, Draw>,
     low: BTreeSet<LevelKey>,
+    /// When `low` was last empty.
+    caught_up: Instant,
     /// The size of an idle pool. `None` until the levels have been counted.
     share: Option<i64>,
     halved: Instant,
@@ -42,6 +45,7 @@ impl Demand {
         let state = State {
             draws: HashMap::new(),
             low: BTreeSet::new(),
+            caught_up: Instant::now(),
             share: None,
             halved: Instant::now(),
         };
@@ -61,9 +65,17 @@ impl Demand {
         state
     }
 
+    fn state_for_adding(&self) -> parking_lot::MutexGuard<'_, State> {
+        let mut state = self.state();
+        if state.low.is_empty() {
+            state.caught_up = Instant::now();
+        }
+        state
+    }
+
     /// Notes units that carts asked of pools, and wakes the replenisher for each that is a third gone.
     pub fn record(&self, drawn: impl IntoIterator<Item = (LevelKey, i64)>) {
-        let state = &mut *self.state();
+        let state = &mut *self.state_for_adding();
         for (key, units) in drawn {
             if state.draws.len() >= FOLLOWED && !state.draws.contains_key(&key) {
                 continue;
@@ -81,7 +93,7 @@ impl Demand {
 
     /// Asks the replenisher to look at these pools.
     pub fn suggest(&self, keys: impl IntoIterator<Item = LevelKey>) {
-        let mut state = self.state();
+        let mut state = self.state_for_adding();
         let room = FOLLOWED.saturating_sub(state.low.len());
         state.low.extend(keys.into_iter().take(room));
         self.wake.notify_one();
@@ -96,18 +108,30 @@ impl Demand {
         }
     }
 
-    /// Waits for pools that are low, and hands over some of them.
-    pub async fn low(&self, most: usize) -> Vec<LevelKey> {
+    /// Waits for pools that are low, and hands over some of them, with the time since when any have waited.
+    pub async fn low(&self, most: usize) -> (Vec<LevelKey>, Instant) {
         loop {
-            let keys: Vec<_> = {
+            let (keys, since): (Vec<_>, _) = {
                 let mut state = self.state();
-                std::iter::from_fn(|| state.low.pop_first()).take(most).collect()
+                (std::iter::from_fn(|| state.low.pop_first()).take(most).collect(), state.caught_up)
             };
             if !keys.is_empty() {
-                return keys;
+                return (keys, since);
             }
             self.wake.notified().await;
         }
+    }
+
+    /// The pools with the most units recently drawn, busiest first.
+    pub fn hottest(&self, most: usize) -> Vec<LevelKey> {
+        let state = self.state();
+        let busiest = state.draws.iter().k_largest_by_key(most, |(_, draw)| draw.recent);
+        busiest.map(|(&key, _)| key).collect()
+    }
+
+    /// Units drawn from the pool, halved every few seconds.
+    pub fn recent(&self, key: LevelKey) -> i64 {
+        self.state().draws.get(&key).map_or(0, |draw| draw.recent)
     }
 
     pub fn set_share(&self, share: i64) {
@@ -120,10 +144,7 @@ impl Demand {
 
     /// The size that recent demand alone has earned the pool.
     pub fn earned(&self, key: LevelKey) -> i64 {
-        self.state()
-            .draws
-            .get(&key)
-            .map_or(0, |draw| (draw.recent * ROWS_PER_RECENT_UNIT).min(self.pool_size))
+        (self.recent(key) * ROWS_PER_RECENT_UNIT).min(self.pool_size)
     }
 
     /// The size that the pool should have, stock permitting.

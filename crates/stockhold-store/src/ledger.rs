@@ -13,7 +13,7 @@ use crate::journal::Journal;
 use crate::tables::levels::{self, LevelRow, Pool};
 use crate::tables::units::{self, Arm, Census};
 use crate::tables::{self, holds, movements};
-use crate::{Result, Store};
+use crate::{Result, Store, metrics};
 
 /// Expired hold rows that one transaction takes back.
 const SWEPT_ROWS: usize = 5_000;
@@ -51,7 +51,7 @@ impl Ledger {
         let rows = script.select(levels::lock(keys, patience));
         let holds = script.select(holds::read(holds));
         let now = script.select(tables::now());
-        let answers = conn.run(script).await?;
+        let answers = metrics::locking("ledger", conn.run(script)).await?;
         let rows: Vec<LevelRow> = answers.rows(rows)?;
         let stored_holds: HashMap<_, _> = answers.rows(holds)?;
         let books = Books {
@@ -100,7 +100,7 @@ impl Ledger {
             let mut script = Script::default();
             let pools = script.select(units::lock_all(&keys, self.patience));
             let now = script.select(tables::now());
-            let answers = conn.run(script).await?;
+            let answers = metrics::locking("pool", conn.run(script)).await?;
             (counted, self.books.now) = (answers.rows(pools)?, answers.one(now)?);
         }
         for (key, census) in
@@ -151,9 +151,8 @@ impl Ledger {
     }
 
     /// Keeps other servers from trimming a pool that is in demand.
-    pub fn mark_busy(&mut self, key: LevelKey) {
-        let now = self.books.now;
-        self.locked.entry(key).and_modify(|locked| locked.pool.busy_at = now);
+    pub fn mark_busy(&mut self, key: LevelKey, until: Time) {
+        self.locked.entry(key).and_modify(|it| it.pool.busy_at = it.pool.busy_at.max(until));
     }
 
     /// Adds the statements that store the books. `effective_at` is for this transaction's movements.

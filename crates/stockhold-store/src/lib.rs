@@ -3,17 +3,21 @@
 //! Locks are taken in one order everywhere: reservation or request rows, the shop's row, ledger
 //! rows, units; each kind in key order.
 
+mod admin;
 mod audit;
 mod background;
 mod catalog;
 mod db;
 mod demand;
+mod doctor;
 mod error;
 mod feed;
 mod journal;
 mod lane;
 mod ledger;
 mod locations;
+mod metrics;
+mod probe;
 mod read;
 mod schema;
 mod settle;
@@ -22,15 +26,19 @@ mod tables;
 mod take;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use stockhold_core::{Action, Reservation, ShopId};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-pub use crate::audit::{Audit, Discrepancy};
+pub use crate::admin::{Holder, Holders, PoolChoice, PoolStatus};
+pub use crate::audit::{Audit, AuditMode, Discrepancy};
+pub use crate::doctor::{Finding, Verdict};
 pub use crate::error::{Error, Result};
 pub use crate::feed::{Event, EventCursor, Watch};
+pub use crate::metrics::{Caller, Origin, SECONDS, TRACE_TARGET};
 pub use crate::read::{Page, ReservationFilter, Stock, TimedMovement};
 pub use crate::schema::migrate;
 pub use crate::stock::Written;
@@ -73,6 +81,8 @@ pub struct Store {
     journal: journal::Journal,
     lanes: lane::Lanes,
     watchers: feed::Watchers,
+    /// Whether [`Store::check`] has yet to prove that the database locks rows.
+    must_probe: AtomicBool,
     tasks: TaskTracker,
     stop: CancellationToken,
 }
@@ -87,10 +97,12 @@ impl Store {
             journal: journal::Journal::new(settings.events),
             lanes: lane::Lanes::new(),
             watchers: feed::Watchers::default(),
+            must_probe: AtomicBool::new(false),
             tasks: TaskTracker::new(),
             stop: CancellationToken::new(),
             settings,
         });
+        metrics::METRICS.connection_limit.record(store.settings.max_connections as u64, &[]);
         store.start_lanes();
         store.repeat("watch", feed::PollHeads);
         Ok(store)

@@ -1,9 +1,12 @@
 //! Making the schema, and checking that it fits.
 
+use std::sync::atomic::Ordering;
+
 use sqlx::migrate::{MigrateError, Migrator};
 use sqlx::{ConnectOptions, Connection};
 
 use crate::db::{Select, Tag, connect_options, sql};
+use crate::metrics::METRICS;
 use crate::{Error, Result, Store};
 
 static MIGRATIONS: Migrator = sqlx::migrate!("./migrations");
@@ -23,11 +26,27 @@ pub async fn migrate(database_url: &str) -> Result<()> {
     }
 }
 
+/// The tables that the migrations create.
+pub fn tables() -> impl Iterator<Item = &'static str> {
+    let lines = MIGRATIONS.iter().flat_map(|migration| migration.sql.as_str().lines());
+    lines.filter_map(|line| line.strip_prefix("CREATE TABLE IF NOT EXISTS ")?.split(' ').next())
+}
+
 impl Store {
+    /// Makes checks fail until one has proved that the database locks rows. That proof writes.
+    pub fn require_locking(&self) {
+        self.must_probe.store(true, Ordering::Relaxed);
+    }
+
     /// Whether the database answers and has this version's schema. After [`Error::Unfit`] all other
     /// work is refused until a check passes.
     pub async fn check(&self) -> Result<()> {
-        let outcome = self.check_schema().await;
+        let mut outcome = self.check_schema().await;
+        if outcome.is_ok() && self.must_probe.load(Ordering::Relaxed) {
+            outcome = self.probe_locking().await;
+            self.must_probe.store(outcome.is_err(), Ordering::Relaxed);
+        }
+        METRICS.ready.record(outcome.is_ok().into(), &[]);
         match &outcome {
             Ok(()) => self.db.set_unfit(None),
             Err(Error::Unfit(reason)) => self.db.set_unfit(Some(reason.clone())),

@@ -14,6 +14,7 @@ use crate::catalog::Shops;
 use crate::db::{Conn, Patience, Script, Tag};
 use crate::lane::{Outcome, Request};
 use crate::ledger::Ledger;
+use crate::metrics::METRICS;
 use crate::tables::units::{self, Census};
 use crate::tables::{levels, reservations, shops};
 use crate::{Error, Result, Store};
@@ -247,6 +248,7 @@ impl Store {
             let seen = seen.get(&key).copied().unwrap_or(Census::EMPTY);
             let (added, size) =
                 ledger.refill(key, seen, self.demand.earned(key).min(seen.units + room));
+            METRICS.inline_refills.add(u64::from(added > 0), &[]);
             room = (room - added).max(0);
             self.demand.refilled(key, size);
         }

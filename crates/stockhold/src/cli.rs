@@ -1,15 +1,15 @@
 //! The command line.
 
-use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use tracing_subscriber::EnvFilter;
 
 use crate::client;
 use crate::database::{self, DatabaseArgs, StoreArgs};
 use crate::dev::{self, DevArgs};
+use crate::doctor::{self, DoctorArgs};
 use crate::server::{self, ServeArgs};
+use crate::telemetry::{LogArgs, MonitorArgs, Telemetry};
 
 /// Holds stock while buyers pay: a gRPC inventory reservation service on MySQL.
 #[derive(Parser)]
@@ -17,6 +17,8 @@ use crate::server::{self, ServeArgs};
 pub struct Cli {
     #[command(subcommand)]
     command: Command,
+    #[command(flatten)]
+    log: LogArgs,
 }
 
 #[derive(Subcommand)]
@@ -36,11 +38,21 @@ enum Command {
         database: DatabaseArgs,
         #[command(flatten)]
         args: StoreArgs,
+        #[command(flatten)]
+        monitor: MonitorArgs,
     },
     /// Create or update the schema in an existing database.
     Migrate(DatabaseArgs),
     /// Check the accounting of every level. Safe under load. Exits with 1 on a discrepancy.
-    Audit(DatabaseArgs),
+    Audit {
+        #[command(flatten)]
+        database: DatabaseArgs,
+        /// Mend each faulty level from its ledger row and its holds, and exit with 0.
+        #[arg(long)]
+        repair: bool,
+    },
+    /// Check a database's version, settings, locking and privileges. Exits with 1 if it is unfit.
+    Doctor(DoctorArgs),
     #[command(flatten)]
     Client(client::Command),
 }
@@ -50,14 +62,17 @@ const FAILED: u8 = 2;
 
 impl Cli {
     pub async fn run(self) -> ExitCode {
-        let filter = EnvFilter::try_from_env("STOCKHOLD_LOG")
-            .unwrap_or_else(|_| EnvFilter::new("warn,stockhold=info"));
-        tracing_subscriber::fmt()
-            .with_env_filter(filter)
-            .with_writer(std::io::stderr)
-            .with_ansi(std::io::stderr().is_terminal())
-            .init();
-        self.command.run().await.unwrap_or_else(|error| {
+        let keeps_running = matches!(
+            self.command,
+            Command::Serve { .. } | Command::Dev(_) | Command::Replenish { .. }
+        );
+        let run = async {
+            let telemetry = Telemetry::start(&self.log, keeps_running)?;
+            let outcome = self.command.run().await;
+            telemetry.stop().await;
+            outcome
+        };
+        run.await.unwrap_or_else(|error| {
             eprintln!("error: {error:#}");
             ExitCode::from(FAILED)
         })
@@ -71,11 +86,14 @@ impl Command {
                 server::serve(&database.database_url, args, |_| ()).await?
             }
             Self::Dev(args) => dev::run(args).await?,
-            Self::Replenish { database, args } => {
-                database::replenish(&database.database_url, &args).await?
+            Self::Replenish { database, args, monitor } => {
+                database::replenish(&database.database_url, &args, &monitor).await?
             }
             Self::Migrate(database) => stockhold_store::migrate(&database.database_url).await?,
-            Self::Audit(database) => return database::audit(&database.database_url).await,
+            Self::Audit { database, repair } => {
+                return database::audit(&database.database_url, repair).await;
+            }
+            Self::Doctor(args) => return doctor::run(args).await,
             Self::Client(command) => return Ok(command.run(Cli::command()).await),
         }
         Ok(ExitCode::SUCCESS)

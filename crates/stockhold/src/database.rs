@@ -5,9 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use clap::{Args, value_parser};
-use stockhold_store::{Error, Settings, Store};
+use stockhold_store::{AuditMode, Error, Settings, Store};
 
 use crate::shutdown;
+use crate::telemetry::MonitorArgs;
 
 #[derive(Args)]
 pub struct DatabaseArgs {
@@ -55,7 +56,7 @@ pub fn period(text: &str) -> Result<humantime::Duration, String> {
 
 impl StoreArgs {
     /// Opens the store. A database that cannot be reached is no error, since it may come back; one
-    /// that refuses the login or has another schema is.
+    /// that refuses the login, has another schema or does not lock rows is.
     pub async fn open(&self, database_url: &str) -> anyhow::Result<Arc<Store>> {
         let settings = Settings {
             max_connections: self.max_connections.into(),
@@ -67,6 +68,7 @@ impl StoreArgs {
             events: !self.no_events,
         };
         let store = Store::open(database_url, settings)?;
+        store.require_locking();
         match store.check().await {
             Ok(()) | Err(Error::Unavailable(_)) => Ok(store),
             Err(error) => Err(error.into()),
@@ -74,9 +76,14 @@ impl StoreArgs {
     }
 }
 
-pub async fn replenish(database_url: &str, args: &StoreArgs) -> anyhow::Result<()> {
+pub async fn replenish(
+    database_url: &str,
+    args: &StoreArgs,
+    monitor: &MonitorArgs,
+) -> anyhow::Result<()> {
     let stop = shutdown::requested()?;
     let store = args.open(database_url).await?;
+    monitor.start(&store, true).await?;
     store.start_background();
     tracing::info!("running the background tasks");
     stop.await;
@@ -84,10 +91,10 @@ pub async fn replenish(database_url: &str, args: &StoreArgs) -> anyhow::Result<(
     Ok(())
 }
 
-pub async fn audit(database_url: &str) -> anyhow::Result<ExitCode> {
+pub async fn audit(database_url: &str, repair: bool) -> anyhow::Result<ExitCode> {
     let store = Store::open(database_url, Settings::DEFAULT)?;
     store.check().await?;
-    let audit = store.audit().await?;
+    let audit = store.audit(if repair { AuditMode::Repair } else { AuditMode::Check }).await?;
     store.close().await;
     for discrepancy in &audit.discrepancies {
         println!("{discrepancy}");
@@ -96,5 +103,12 @@ pub async fn audit(database_url: &str) -> anyhow::Result<ExitCode> {
         "{} levels, {} units in pools, {} held: {} discrepancies",
         audit.levels, audit.pool_units, audit.held_units, audit.faulty_levels
     );
-    Ok(if audit.faulty_levels == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    if repair {
+        println!("{} levels repaired", audit.repaired_levels);
+    }
+    Ok(if audit.faulty_levels == audit.repaired_levels {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
 }

@@ -4,7 +4,9 @@ mod cli;
 mod client;
 mod database;
 mod dev;
+mod doctor;
 pub mod server;
 mod shutdown;
+mod telemetry;
 
 pub use cli::Cli;

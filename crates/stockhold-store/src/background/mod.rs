@@ -1,6 +1,7 @@
 //! Work that no request waits for. Each job takes small steps, rests between them, and is safe to
 //! run on any number of servers at once.
 
+mod monitor;
 mod purge;
 mod replenish;
 mod scan;
@@ -10,6 +11,9 @@ mod sweep;
 use std::sync::Arc;
 use std::time::Duration;
 
+use opentelemetry::KeyValue;
+
+use crate::metrics::METRICS;
 use crate::{Result, Store};
 
 const AFTER_FAILURE: Duration = Duration::from_secs(1);
@@ -35,9 +39,12 @@ impl Store {
     pub(crate) fn repeat(self: &Arc<Self>, name: &'static str, mut job: impl Job) {
         let store = Arc::clone(self);
         self.tasks.spawn(self.stop.clone().run_until_cancelled_owned(async move {
+            let task = [KeyValue::new("task", name)];
+            METRICS.task_failures.add(0, &task);
             loop {
                 let rest = job.step(&store).await.unwrap_or_else(|error| {
                     tracing::warn!(job = name, %error, "a background step failed");
+                    METRICS.task_failures.add(1, &task);
                     AFTER_FAILURE
                 });
                 if !rest.is_zero() {

@@ -9,6 +9,7 @@ use stockhold_core::LevelKey;
 use super::Job;
 use crate::db::{Conn, Patience, Script, Tag};
 use crate::ledger::Ledger;
+use crate::metrics::METRICS;
 use crate::read::within;
 use crate::tables::levels::{self, LevelRow};
 use crate::tables::units::{self, Census};
@@ -22,7 +23,9 @@ pub struct Replenish;
 
 impl Job for Replenish {
     async fn step(&mut self, store: &Store) -> Result<Duration> {
-        store.refill(store.demand.low(POOLS_PER_STEP).await).await?;
+        let (keys, since) = store.demand.low(POOLS_PER_STEP).await;
+        store.refill(keys).await?;
+        METRICS.replenisher_lag.record(since.elapsed().as_secs_f64(), &[]);
         Ok(Duration::ZERO)
     }
 }
@@ -91,7 +94,7 @@ impl Store {
             if ledger.pool(key).next_unit == pool.next_unit {
                 ledger.refill(key, seen, target);
                 if target > self.demand.share() {
-                    ledger.mark_busy(key);
+                    ledger.mark_busy(key, ledger.books.now);
                 }
             }
         }

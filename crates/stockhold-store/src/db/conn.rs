@@ -11,6 +11,7 @@ use tokio::time::timeout;
 use super::pool::Connector;
 use super::script::{Answer, Answers};
 use super::{Keyword, Script, Select, Sql, Tag, sql};
+use crate::metrics::{self, METRICS, Usage};
 use crate::{Error, Result};
 
 /// There is no TCP keepalive, so a peer that is silent for this long is given up.
@@ -53,6 +54,7 @@ pub struct Conn {
     transaction: Transaction,
     /// False from the start of a round trip until all of its answers are in.
     in_step: bool,
+    usage: Usage,
     _turn: Option<OwnedSemaphorePermit>,
 }
 
@@ -61,12 +63,14 @@ impl Conn {
         connection: Object<Connector>,
         tag: Tag,
         turn: Option<OwnedSemaphorePermit>,
+        usage: Usage,
     ) -> Self {
         Self {
             connection: Some(connection),
             tag,
             transaction: Transaction::None,
             in_step: true,
+            usage: usage.granted(),
             _turn: turn,
         }
     }
@@ -124,6 +128,7 @@ impl Conn {
         }
         script.statements.push(sql!("COMMIT"));
         self.run(script).await?;
+        self.usage.ended(true);
         self.transaction = Transaction::None;
         Ok(())
     }
@@ -143,6 +148,7 @@ impl Conn {
     async fn round_trip(&mut self, statements: &[Sql]) -> Result<Vec<Answer>> {
         let begin = (self.transaction == Transaction::Wanted).then(|| sql!("BEGIN"));
         if begin.is_some() {
+            self.usage.began();
             self.transaction = Transaction::Open;
         }
         let mut text = String::with_capacity(
@@ -177,7 +183,7 @@ impl Conn {
             // The idle connections lead to the same server, so each would fail a request in turn.
             pool.retain(|_, _| false);
         }
-        Ok(outcome?.split_off(usize::from(begin.is_some())))
+        Ok(outcome.inspect_err(metrics::fault)?.split_off(usize::from(begin.is_some())))
     }
 }
 
@@ -200,6 +206,7 @@ pub async fn retrying<T, F: Future<Output = Result<T>>>(
             Err(Error::Locked) if !timed_out => timed_out = true,
             outcome => return outcome,
         }
+        METRICS.retries.add(1, &[]);
     }
     attempt().await
 }

@@ -14,6 +14,7 @@ use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
 use super::{Conn, Tag};
+use crate::metrics::Usage;
 use crate::{Error, Result};
 
 /// MySQL ends a session that is silent for `wait_timeout`, which frees the locks of a frozen server.
@@ -76,9 +77,16 @@ pub struct Db {
 impl Db {
     /// Connects on first use.
     pub fn new(url: &str, max_connections: usize) -> Result<Self> {
-        let pool = managed::Pool::builder(Connector(connect_options(url)?))
-            .max_size(max_connections)
-            .build();
+        Self::with(connect_options(url)?, max_connections)
+    }
+
+    /// One more connection to the same database, outside this one's limit.
+    pub fn sibling(&self) -> Result<Self> {
+        Self::with(self.pool.manager().0.clone(), 1)
+    }
+
+    fn with(options: MySqlConnectOptions, max_connections: usize) -> Result<Self> {
+        let pool = managed::Pool::builder(Connector(options)).max_size(max_connections).build();
         let pool = pool.map_err(|error| Error::Internal(error.to_string()))?;
         let quarter = || Arc::new(Semaphore::new((max_connections / 4).max(1)));
         Ok(Self {
@@ -108,11 +116,15 @@ impl Db {
             | Tag::Checkout
             | Tag::Health => None,
             Tag::StockWrite => Some(&self.writes),
-            Tag::Read | Tag::Watch => Some(&self.reads),
-            Tag::Replenish | Tag::Sweep | Tag::Sequence | Tag::Purge | Tag::Audit => {
-                Some(&self.background)
-            }
+            Tag::Read | Tag::Watch | Tag::Admin => Some(&self.reads),
+            Tag::Replenish
+            | Tag::Sweep
+            | Tag::Sequence
+            | Tag::Purge
+            | Tag::Audit
+            | Tag::Monitor => Some(&self.background),
         };
+        let usage = Usage::start(tag);
         let mut turn = None;
         if let Some(share) = share {
             turn = timeout(WAIT, Arc::clone(share).acquire_owned())
@@ -121,7 +133,7 @@ impl Db {
                 .ok();
         }
         match timeout(WAIT, self.pool.get()).await {
-            Ok(Ok(connection)) => Ok(Conn::new(connection, tag, turn)),
+            Ok(Ok(connection)) => Ok(Conn::new(connection, tag, turn, usage)),
             Ok(Err(PoolError::Backend(error))) => Err(error.into()),
             Ok(Err(error)) => Err(Error::Unavailable(error.to_string())),
             Err(_) => Err(Error::Unavailable("no connection in time".to_owned())),

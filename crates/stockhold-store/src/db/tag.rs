@@ -20,6 +20,8 @@ pub enum Tag {
     Sequence,
     Purge,
     Audit,
+    Monitor,
+    Admin,
     Health,
 }
 

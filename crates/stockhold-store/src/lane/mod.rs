@@ -13,7 +13,7 @@ use tokio::sync::oneshot;
 
 use self::queue::{Limits, Queue};
 use crate::db::Patience;
-use crate::{Error, Result};
+use crate::{Error, Origin, Result};
 
 /// Room for some 4,000 clients with one call each, and under a second of work.
 const WAITING_RESERVES: usize = 5_000;
@@ -49,6 +49,7 @@ struct Job {
     request: Request,
     reply: oneshot::Sender<Result<Reservation>>,
     since: Instant,
+    origin: Origin,
     /// Its shop has met a row that stays locked, so it shares no batch with other shops.
     blocked: bool,
 }
@@ -87,7 +88,8 @@ impl Lanes {
         }
         let (reply, answer) = oneshot::channel();
         let queue = if is_reserve { &self.pool } else { &self.ledger };
-        queue.admit(Job { request, reply, since: Instant::now(), blocked: false })?;
+        let origin = Origin::current();
+        queue.admit(Job { request, reply, since: Instant::now(), origin, blocked: false })?;
         Ok(async {
             answer
                 .await

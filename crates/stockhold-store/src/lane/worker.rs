@@ -14,6 +14,7 @@ use parking_lot::Mutex;
 use super::queue::Queue;
 use super::{Attempt, Job, Outcome, Request};
 use crate::db::{ATTEMPTS, Patience};
+use crate::metrics::{self, METRICS};
 use crate::{Error, Result, Store};
 
 /// How long a lane stays wary after the last sign of a stuck lock.
@@ -24,7 +25,8 @@ const STUCK: Duration = Duration::from_secs(1);
 const PAUSE: Duration = Duration::from_millis(200);
 const GIVE_UP: Duration = Duration::from_secs(3);
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 enum Path {
     Pool,
     Ledger,
@@ -85,6 +87,7 @@ impl Worker {
                 Ok(outcomes) => self.dispatch(jobs, outcomes),
                 Err(Error::Conflict(race)) if conflicts + 1 < ATTEMPTS => {
                     tracing::debug!(race, "trying a batch again");
+                    METRICS.retries.add(1, &[]);
                     parts.push((jobs, conflicts + 1));
                 }
                 Err(Error::Locked) => {
@@ -122,6 +125,7 @@ impl Worker {
                 Path::Ledger => self.store.settle(&requests, attempt.patience).await,
             }
         };
+        let work = metrics::in_batch(self.path.into(), jobs.iter().map(|job| &job.origin), work);
         AssertUnwindSafe(work)
             .catch_unwind()
             .await
@@ -137,12 +141,16 @@ impl Worker {
             }
         }
         match self.path {
-            Path::Pool => self.store.lanes.ledger.forward(undecided),
+            Path::Pool => {
+                METRICS.depletions.add(undecided.len() as u64, &[]);
+                self.store.lanes.ledger.forward(undecided);
+            }
             Path::Ledger => self.store.lanes.ledger.resume(undecided),
         }
     }
 
     fn postpone(&self, mut jobs: Vec<Job>, pause: Duration) {
+        METRICS.retries.add(1, &[]);
         jobs.iter_mut().for_each(|job| job.blocked = true);
         let worker = self.clone();
         self.store.tasks.spawn(async move {

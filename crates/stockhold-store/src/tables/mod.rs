@@ -3,6 +3,7 @@
 //! Statements that lock or delete by a list of keys name their index. On a small table MySQL would
 //! rather scan, and a scan waits on rows that belong to others.
 
+pub mod backlog;
 pub mod events;
 pub mod holds;
 pub mod items;
@@ -11,6 +12,7 @@ pub mod movements;
 pub mod outbox;
 pub mod requests;
 pub mod reservations;
+pub mod server;
 pub mod shops;
 pub mod units;
 

@@ -11,7 +11,7 @@ pub type Id<'a> = (ShopId, &'a str);
 
 const STATES: [State; 4] = [State::Held, State::Claimed, State::Released, State::Expired];
 
-fn code(state: State) -> usize {
+pub(super) fn code(state: State) -> usize {
     1 + STATES.iter().position(|&known| known == state).expect("every state is listed")
 }
 

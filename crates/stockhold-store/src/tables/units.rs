@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use stockhold_core::LevelKey;
+use stockhold_core::{ItemId, LevelKey, ShopId};
 
 use super::{of_level, within_levels};
 use crate::db::{Patience, Select, Sql, Write, from_row, sql};
@@ -52,8 +52,26 @@ pub fn take(arms: &[Arm], arms_per_statement: usize) -> Select<(usize, i64)> {
 
 /// Deletes units that this transaction has locked.
 pub fn delete(units: &[(LevelKey, i64)]) -> Write {
+    delete_any(units).expecting(units.len() as u64)
+}
+
+/// Deletes those of `units` that exist.
+pub fn delete_any(units: &[(LevelKey, i64)]) -> Write {
     super::delete("reservation_units", within_levels("unit_id", units.iter().copied()))
-        .expecting(units.len() as u64)
+}
+
+/// Empties a pool that this transaction has locked whole, whatever ids its units have.
+pub fn clear(level: LevelKey) -> Write {
+    super::delete("reservation_units", vec![of_level(level)])
+}
+
+/// Some units of a shop's items with ids below `item`.
+pub fn of_items_before(shop: ShopId, item: ItemId) -> Select<(LevelKey, i64)> {
+    Select::new([sql!(
+        "SELECT shop_id, item_id, location_id, unit_id FROM reservation_units WHERE shop_id = {} AND item_id < {} LIMIT 100",
+        shop,
+        item
+    )])
 }
 
 /// Locks whole pools, waiting for those who are taking from them. It is one pool to a statement,

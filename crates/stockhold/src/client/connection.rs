@@ -35,6 +35,13 @@ pub struct Target {
     timeout: Duration,
 }
 
+impl Target {
+    /// For a command whose requests name no shop.
+    pub fn for_all_shops(self) -> Self {
+        Self { shop: Some(0), ..self }
+    }
+}
+
 fn endpoint(text: &str) -> std::result::Result<Box<Endpoint>, &'static str> {
     let address = text.strip_prefix("http://").unwrap_or(text).trim_end_matches('/');
     Endpoint::from_shared(format!("http://{address}"))

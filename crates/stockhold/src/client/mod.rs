@@ -11,6 +11,7 @@ mod rpc;
 mod stock;
 mod stock_write;
 mod time;
+mod top;
 mod views;
 
 use std::{
@@ -41,6 +42,8 @@ pub enum Command {
         #[command(flatten)]
         common: Common,
     },
+    /// Watch a server's calls and pools, and who holds its database's connections
+    Top(top::Top),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -82,6 +85,7 @@ impl Command {
             Self::Reservation(Group { command, common }) => command.run(common.open().await?).await,
             Self::Location(Group { command, common }) => command.run(common.open().await?).await,
             Self::Events { events, common } => events.run(common.open().await?).await,
+            Self::Top(top) => top.run().await,
             Self::Completions { shell } => {
                 // Through memory, since the generator panics on a closed pipe.
                 let mut script = Vec::new();

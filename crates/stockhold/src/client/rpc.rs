@@ -4,6 +4,7 @@ use std::mem;
 
 use stockhold_core::limits;
 use stockhold_proto::v1::{
+    admin_service_client::AdminServiceClient as Admin,
     reservation_service_client::ReservationServiceClient as Reservations,
     stock_service_client::StockServiceClient as Stock, *,
 };
@@ -23,13 +24,14 @@ pub trait Rpc: Clone {
 }
 
 macro_rules! rpcs {
-    (endless: $endless:literal; $($service:ident.$method:ident($request:ty) -> $response:ty;)*) => {$(
+    (endless: $endless:literal, for_shop: $for_shop:expr; $($service:ident.$method:ident($request:ty) -> $response:ty;)*) => {$(
         impl Rpc for $request {
             type Response = $response;
             const ENDLESS: bool = $endless;
 
             fn for_shop(self, shop_id: i64) -> Self {
-                Self { shop_id, ..self }
+                let for_shop: fn(Self, i64) -> Self = $for_shop;
+                for_shop(self, shop_id)
             }
 
             async fn send(channel: Channel, request: Request<Self>) -> tonic::Result<$response> {
@@ -42,7 +44,7 @@ macro_rules! rpcs {
 }
 
 rpcs! {
-    endless: false;
+    endless: false, for_shop: |request, shop_id| Self { shop_id, ..request };
     Reservations.get_reservation(GetReservationRequest) -> GetReservationResponse;
     Reservations.list_reservations(ListReservationsRequest) -> ListReservationsResponse;
     Reservations.release(ReleaseRequest) -> ReleaseResponse;
@@ -57,8 +59,15 @@ rpcs! {
 }
 
 rpcs! {
-    endless: true;
+    endless: true, for_shop: |request, shop_id| Self { shop_id, ..request };
     Stock.watch_events(WatchEventsRequest) -> Streaming<WatchEventsResponse>;
+}
+
+rpcs! {
+    endless: false, for_shop: |request, _| request;
+    Admin.get_activity(GetActivityRequest) -> GetActivityResponse;
+    Admin.get_connection_usage(GetConnectionUsageRequest) -> GetConnectionUsageResponse;
+    Admin.list_busy_pools(ListBusyPoolsRequest) -> ListBusyPoolsResponse;
 }
 
 pub trait Paged: Rpc {

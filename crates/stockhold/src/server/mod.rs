@@ -11,14 +11,17 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use clap::Args;
+use stockhold_proto::v1::admin_service_server::AdminServiceServer;
 use stockhold_proto::v1::reservation_service_server::ReservationServiceServer;
 use stockhold_proto::v1::stock_service_server::StockServiceServer;
 use tokio_util::sync::CancellationToken;
 use tonic::transport::Server;
 use tonic::transport::server::TcpIncoming;
 
+pub(crate) use self::wire::bad_request;
 use crate::database::{StoreArgs, period};
 use crate::shutdown;
+use crate::telemetry::{CallsLayer, MonitorArgs};
 
 /// How long calls under way get to finish after SIGTERM.
 const DRAIN: Duration = Duration::from_secs(10);
@@ -43,6 +46,8 @@ pub struct ServeArgs {
     default_ttl: humantime::Duration,
     #[command(flatten)]
     store: StoreArgs,
+    #[command(flatten)]
+    monitor: MonitorArgs,
 }
 
 /// Serves until SIGTERM or SIGINT, then lets the calls under way finish.
@@ -60,6 +65,7 @@ pub async fn serve(
     let incoming = TcpIncoming::bind(args.listen)
         .with_context(|| format!("cannot listen on {}", args.listen))?;
     let address = incoming.local_addr()?;
+    args.monitor.start(&store, !args.no_background).await?;
     if !args.no_background {
         store.start_background();
     }
@@ -76,10 +82,12 @@ pub async fn serve(
         .max_concurrent_streams(STREAMS_PER_CONNECTION)
         .initial_connection_window_size(CONNECTION_WINDOW)
         .http2_keepalive_interval(Some(KEEPALIVE))
+        .layer(CallsLayer::new()?)
         .layer(deadline::DeadlineLayer)
         .add_service(health::service(Arc::clone(&store), draining.clone()).await)
         .add_service(reflection().build_v1()?)
         .add_service(reflection().build_v1alpha()?)
+        .add_service(AdminServiceServer::new(rpc::Admin(Arc::clone(&store))))
         .add_service(ReservationServiceServer::new(rpc::Reservations::new(
             Arc::clone(&store),
             *args.default_ttl,

@@ -5,6 +5,7 @@ mod cli;
 mod cli_import;
 mod cli_support;
 mod dev;
+mod operations;
 mod staged;
 #[allow(dead_code, unused_imports)]
 mod support;

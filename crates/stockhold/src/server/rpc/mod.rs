@@ -1,9 +1,11 @@
 //! The services. Each call checks its request, asks the store, and renders the answer.
 
+mod admin;
 mod entries;
 mod reservations;
 mod stock;
 
+pub use admin::Admin;
 pub use reservations::Reservations;
 pub use stock::Stock;
 

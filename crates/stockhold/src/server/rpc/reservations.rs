@@ -34,7 +34,7 @@ impl Reservations {
     }
 
     fn ttl(&self, faults: &mut Faults, ttl: Option<prost_types::Duration>) -> Duration {
-        faults.ttl(ttl, self.default_ttl, self.store.settings().max_hold)
+        faults.duration("ttl", ttl, self.default_ttl, self.store.settings().max_hold)
     }
 }
 

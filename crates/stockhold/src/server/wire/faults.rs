@@ -104,19 +104,20 @@ impl Faults {
         self.list(field, names, length, |faults, field, name| faults.name(field, name))
     }
 
-    pub fn ttl(
+    pub fn duration(
         &mut self,
-        ttl: Option<prost_types::Duration>,
+        field: &str,
+        given: Option<prost_types::Duration>,
         default: Duration,
         most: Duration,
     ) -> Duration {
-        let ttl = ttl.map_or(default, |ttl| ttl.try_into().unwrap_or_default());
+        let time = given.map_or(default, |time| time.try_into().unwrap_or_default());
         self.require(
-            !ttl.is_zero() && ttl <= most,
-            "ttl",
+            !time.is_zero() && time <= most,
+            field,
             format_args!("must be above zero and at most {}", humantime::format_duration(most)),
         );
-        ttl
+        time
     }
 
     pub fn time(&mut self, field: impl Display, time: prost_types::Timestamp) -> Time {

@@ -6,5 +6,5 @@ mod status;
 mod token;
 
 pub use faults::Faults;
-pub use status::status;
+pub use status::{bad_request, status};
 pub use token::Tokens;

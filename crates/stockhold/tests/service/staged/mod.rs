@@ -15,20 +15,20 @@ pub use self::wiretap::Wiretap;
 use crate::support::*;
 
 /// For a server whose every statement is caused by the test.
-const QUIET: &[&str] = &["--no-background"];
+pub const QUIET: &[&str] = &["--no-background"];
 
 /// Parts of statements, to stop at or to wait for.
 const TAKE: &str = "SKIP LOCKED";
-const DELETE_UNITS: &str = "DELETE /*+ INDEX(reservation_units";
+pub const DELETE_UNITS: &str = "DELETE /*+ INDEX(reservation_units";
 const LOCK_LEDGER: &str = "busy_at FROM inventory_levels";
-const LOCK_POOL: &str = "SELECT COUNT(*), MIN(unit_id)";
+pub const LOCK_POOL: &str = "SELECT COUNT(*), MIN(unit_id)";
 
-async fn run(connection: &mut MySqlConnection, sql: &str) {
+pub async fn run(connection: &mut MySqlConnection, sql: &str) {
     sqlx::raw_sql(AssertSqlSafe(sql)).execute(connection).await.unwrap();
 }
 
 /// The first column of the first row.
-async fn number(connection: &mut MySqlConnection, sql: &str) -> i64 {
+pub async fn number(connection: &mut MySqlConnection, sql: &str) -> i64 {
     sqlx::raw_sql(AssertSqlSafe(sql)).fetch_one(connection).await.unwrap().get_unchecked(0)
 }
 
@@ -41,7 +41,7 @@ async fn holding(db: &Database, sql: &str) -> MySqlConnection {
 }
 
 /// The condition for shop 1's rows of a SKU at its first location.
-async fn rows_of(db: &Database, sku: &str) -> String {
+pub async fn rows_of(db: &Database, sku: &str) -> String {
     let item = number(
         &mut db.connect().await,
         &format!("SELECT item_id FROM items WHERE shop_id = 1 AND sku = '{sku}'"),
@@ -50,13 +50,13 @@ async fn rows_of(db: &Database, sku: &str) -> String {
     format!("shop_id = 1 AND item_id = {item} AND location_id = 1")
 }
 
-async fn pool_of(db: &Database, sku: &str) -> i64 {
+pub async fn pool_of(db: &Database, sku: &str) -> i64 {
     let sql = format!("SELECT COUNT(*) FROM reservation_units WHERE {}", rows_of(db, sku).await);
     number(&mut db.connect().await, &sql).await
 }
 
 /// Returns once `count` other connections are inside statements that contain `text`.
-async fn until_waiting(db: &Database, count: i64, text: &str) {
+pub async fn until_waiting(db: &Database, count: i64, text: &str) {
     let mut connection = db.connect().await;
     let sql = format!(
         "SELECT COUNT(*) FROM information_schema.processlist WHERE db = DATABASE() AND id <> CONNECTION_ID() AND INSTR(info, '{text}')"
@@ -65,7 +65,7 @@ async fn until_waiting(db: &Database, count: i64, text: &str) {
 }
 
 /// A database with this stock in shop 1, every pool full, and no server running.
-async fn stocked(counts: &str) -> Database {
+pub async fn stocked(counts: &str) -> Database {
     let mut server = Server::start(&[]).await;
     server.shop(1).set(counts).await;
     let mut connection = server.db.connect().await;
@@ -76,7 +76,7 @@ async fn stocked(counts: &str) -> Database {
 }
 
 /// Starts a call that is not waited for yet.
-fn started<R: Rpc<Answer: Send> + 'static>(
+pub fn started<R: Rpc<Answer: Send> + 'static>(
     shop: &Shop,
     request: R,
 ) -> JoinHandle<tonic::Result<R::Answer>> {

@@ -19,7 +19,7 @@ pub fn stockhold(args: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_stockhold"));
     command.args(args).stdin(Stdio::null()).kill_on_drop(true).env_remove("DATABASE_URL");
     for (name, _) in env::vars_os() {
-        if name.to_string_lossy().starts_with("STOCKHOLD_") {
+        if ["STOCKHOLD_", "OTEL_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
             command.env_remove(name);
         }
     }
@@ -118,5 +118,6 @@ fn root() -> MySqlConnectOptions {
 async fn as_root(sql: String) -> sqlx::Result<()> {
     let mut connection = root().connect().await?;
     sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut connection).await?;
-    connection.close().await
+    let _ = connection.close().await;
+    Ok(())
 }

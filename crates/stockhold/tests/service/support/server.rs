@@ -40,8 +40,14 @@ impl Server {
     }
 
     pub(super) async fn on(db: &Database, flags: &[&str]) -> Self {
+        Self::with_env(db, flags, &[]).await
+    }
+
+    /// A ready server with these environment variables, which a restart does not keep.
+    pub async fn with_env(db: &Database, flags: &[&str], env: &[(&str, &str)]) -> Self {
         let log = NamedTempFile::new().unwrap();
         let mut command = db.command(&["serve", "--listen", "127.0.0.1:0"]);
+        command.envs(env.iter().copied());
         command.args(flags).stdout(Stdio::piped()).stderr(log.reopen().unwrap());
         let mut process = command.spawn().unwrap();
 
