@@ -1,6 +1,6 @@
 # Every target installs what it needs. See docs/development.md.
 
-# The Cargo profile of `run`, `loadtest` and `examples`: release or dev.
+# The Cargo profile of `run`, `loadtest`, `examples`, `torture` and `soak`: release or dev.
 PROFILE ?= release
 
 TARGET := $(or $(CARGO_TARGET_DIR),$(CURDIR)/target)
@@ -9,12 +9,13 @@ VENV := .tools/venv
 SHELL_SCRIPTS := .ci/run loadtest/run examples/run $(wildcard scripts/*)
 INSTALL := @scripts/install-tools
 WITH_SERVER := PATH="$(BUILT):$$PATH" with-mysql scripts/with-server
+UNDER_TEST = --stockhold "$(BUILT)/stockhold" --out "$(TARGET)/$@"
 
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 # Before 4.4, make looks up a simple command in the PATH it started with, unless the shell is not its default.
 SHELL := /usr/bin/env bash
 
-.PHONY: build run test lint loadtest examples bench stubs
+.PHONY: build run test lint loadtest examples bench torture soak stubs
 .NOTPARALLEL:
 
 build:
@@ -52,6 +53,14 @@ bench:
 	$(INSTALL) mysql redis-server
 	cargo build --locked --workspace --release
 	"$(TARGET)/release/stockhold-loadtest" bench $(BENCH_ARGS)
+
+torture: build
+	$(INSTALL) mysql faketime
+	"$(BUILT)/stockhold-torture" run $(UNDER_TEST) $(TORTURE_ARGS)
+
+soak: build
+	$(INSTALL) mysql
+	"$(BUILT)/stockhold-torture" soak $(UNDER_TEST) $(SOAK_ARGS)
 
 # The examples' generated code.
 stubs: $(VENV)/installed

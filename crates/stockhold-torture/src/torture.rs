@@ -1,0 +1,124 @@
+//! Sales and faults side by side, with each sale checked as it ends.
+
+use std::fs::File;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use futures::future::try_join_all;
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::faults::Injector;
+use crate::faults::cluster::{Cluster, Setup};
+use crate::fleet::Fleet;
+use crate::lab::Program;
+use crate::report::Report;
+use crate::{check, sale};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    program: Program,
+    /// Run until this many calls have been answered and checked.
+    #[arg(long, default_value_t = 20_000)]
+    operations: u64,
+    /// Run until this many faults have been injected. The first ten of a set-up have every kind.
+    #[arg(long, default_value_t = 20)]
+    faults: u64,
+    /// Where the background tasks run. The operations and faults are split between the set-ups.
+    #[arg(long, value_delimiter = ',', default_value = "built-in,separate")]
+    setups: Vec<Setup>,
+    /// Decides the workload and the order of the faults, though not their timing. Unset: a new one.
+    #[arg(long)]
+    seed: Option<u64>,
+    /// Sales that run at once, each in a shop of its own.
+    #[arg(long, default_value_t = 4, value_parser = clap::value_parser!(u32).range(1..=64))]
+    sales: u32,
+    /// The carts or stock changes of each actor in a sale.
+    #[arg(long, default_value_t = 60)]
+    turns: u32,
+    /// The time between one fault's recovery and the next fault.
+    #[arg(long, default_value = "500ms")]
+    calm: humantime::Duration,
+}
+
+struct Run<'a> {
+    args: &'a Args,
+    seed: u64,
+    next_shop: AtomicI64,
+    report: Mutex<Report>,
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    let (seed, start) = (args.seed.unwrap_or_else(rand::random), Instant::now());
+    println!("Seed {seed}");
+    let run = Run { args: &args, seed, next_shop: AtomicI64::new(1), report: Mutex::default() };
+    let outcome = async {
+        for &setup in &args.setups {
+            run.torture(setup).await?;
+        }
+        anyhow::Ok(())
+    };
+    let outcome = outcome.await;
+    let report = run.report.into_inner();
+    let took = Duration::from_secs(start.elapsed().as_secs());
+    println!("\n{report}\nTook {}", humantime::format_duration(took));
+    outcome?;
+    let (failures, out) = (report.failures.len(), args.program.out.display());
+    ensure!(failures == 0, "{failures} checks failed; the logs and histories are in {out}");
+    Ok(())
+}
+
+impl Run<'_> {
+    async fn torture(&self, setup: Setup) -> Result<()> {
+        let cluster = Cluster::start(&self.args.program, setup).await?;
+        println!("Set-up {setup}, logging in with {}", cluster.login_plugin().await?);
+        let fleet = Arc::clone(&cluster.fleet);
+        let mut injector = Injector::new(cluster, self.seed ^ setup as u64).await?;
+
+        let share = |whole: u64| whole.div_ceil(self.args.setups.len() as u64);
+        let (operations, faults) = self.report.lock().progress();
+        let goal = (operations + share(self.args.operations), faults + share(self.args.faults));
+        let over = CancellationToken::new();
+        let sales = async {
+            let _over = over.drop_guard_ref();
+            try_join_all((0..self.args.sales).map(|_| self.sell_until(&fleet, goal))).await
+        };
+        let faults = async {
+            while over.run_until_cancelled(tokio::time::sleep(*self.args.calm)).await.is_some() {
+                if let Some((fault, aftermath)) = injector.next().await? {
+                    self.report.lock().add_fault(fault, aftermath);
+                }
+            }
+            Ok(())
+        };
+        tokio::try_join!(sales, faults)?;
+
+        let surprises = std::mem::take(&mut *fleet.surprises.lock());
+        surprises.into_iter().for_each(|surprise| self.report.lock().fail(surprise));
+        self.args.program.audit(&injector.cluster.lab.url()).await
+    }
+
+    async fn sell_until(&self, fleet: &Arc<Fleet>, goal: (u64, u64)) -> Result<()> {
+        loop {
+            let (operations, faults) = self.report.lock().progress();
+            if operations >= goal.0 && faults >= goal.1 {
+                return Ok(());
+            }
+            let shop = self.next_shop.fetch_add(1, Relaxed);
+            let sale = sale::run(Arc::clone(fleet), shop, self.seed, self.args.turns);
+            let history = AbortOnDropHandle::new(tokio::spawn(sale)).await?;
+            let history = history.with_context(|| format!("the sale in shop {shop} broke off"))?;
+            let checked = tokio::task::spawn_blocking(|| (check::check(&history), history));
+            let (verdict, history) = checked.await?;
+            if !verdict.breaches.is_empty() {
+                let path = self.args.program.out.join(format!("shop-{shop}.history"));
+                history.write_to(File::create(path)?)?;
+            }
+            self.report.lock().add_sale(shop, &history, verdict);
+        }
+    }
+}
