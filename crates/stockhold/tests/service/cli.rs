@@ -166,7 +166,7 @@ async fn a_write_whose_answer_is_lost_is_retried_and_applied_once() {
 async fn a_write_that_times_out_names_the_id_that_makes_a_rerun_safe() {
     let (server, shop, cli) = shop_with("A=10").await;
     let relay = Relay::to(&server, u64::MAX, 0).await;
-    let ran = relay.cli.run("stock adjust A 5 --location main --timeout 500ms").await;
+    let ran = relay.cli.run("stock adjust A 5 --location main --timeout 2s").await;
     let id = ran.exits(5, "--request-id").stderr.split_whitespace().last().unwrap();
     cli.run(&format!("stock adjust A 5 --location main --request-id {id}")).await.ok();
     assert_eq!(shop.level("A").await.unsold, 15);
