@@ -1,12 +1,12 @@
 # Every target installs what it needs. See docs/development.md.
 
-# The Cargo profile of `run`, `loadtest`, `examples`, `torture` and `soak`: release or dev.
+# The Cargo profile of `run`, `loadtest`, `examples`, `check-deploy`, `torture` and `soak`: release or dev.
 PROFILE ?= release
 
 TARGET := $(or $(CARGO_TARGET_DIR),$(CURDIR)/target)
 BUILT := $(TARGET)/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
 VENV := .tools/venv
-SHELL_SCRIPTS := .ci/run loadtest/run examples/run $(wildcard scripts/*)
+SHELL_SCRIPTS := .ci/run loadtest/run examples/run deploy/check $(wildcard scripts/*)
 INSTALL := @scripts/install-tools
 WITH_SERVER := PATH="$(BUILT):$$PATH" with-mysql scripts/with-server
 UNDER_TEST = --stockhold "$(BUILT)/stockhold" --out "$(TARGET)/$@"
@@ -15,7 +15,7 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 # Before 4.4, make looks up a simple command in the PATH it started with, unless the shell is not its default.
 SHELL := /usr/bin/env bash
 
-.PHONY: build run test lint loadtest examples bench torture soak stubs
+.PHONY: build run test lint loadtest examples check-deploy bench torture soak stubs
 .NOTPARALLEL:
 
 build:
@@ -48,6 +48,10 @@ examples: build stubs
 	cd examples/go && go build -o ../../.tools/checkout-go .
 	$(WITH_SERVER) examples/run .tools/checkout-go
 	$(WITH_SERVER) examples/run $(VENV)/bin/python examples/python/checkout.py
+
+check-deploy: build
+	$(INSTALL) mysql grpcurl jq go curl prometheus docker-compose kustomize actionlint
+	PATH="$(BUILT):$$PATH" with-mysql deploy/check
 
 bench:
 	$(INSTALL) mysql redis-server
