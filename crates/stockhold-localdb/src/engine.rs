@@ -37,7 +37,15 @@ impl Flavor {
     fn settings(self) -> &'static [&'static str] {
         match self {
             Self::MySQL => &["--mysqlx=OFF", "--loose-innodb-redo-log-capacity=512M"],
-            Self::MariaDB => &["--binlog-format=ROW", "--innodb-log-file-size=512M"],
+            Self::MariaDB => &[
+                "--binlog-format=ROW",
+                "--innodb-log-file-size=512M",
+                // What MySQL records by default, and `stockhold top` reads.
+                "--performance-schema-instrument=transaction=ON",
+                "--performance-schema-consumer-events-statements-current=ON",
+                "--performance-schema-consumer-events-statements-history=ON",
+                "--performance-schema-consumer-events-transactions-current=ON",
+            ],
         }
     }
 }

@@ -8,7 +8,6 @@ use stockhold_core::{LevelKey, ShopId};
 
 use crate::admin::names;
 use crate::db::{Conn, Patience, Script, Tag, retrying};
-use crate::metrics::METRICS;
 use crate::read::within;
 use crate::tables::levels::{self, LevelRow};
 use crate::tables::units;
@@ -101,8 +100,6 @@ impl Store {
                 }
             }
         }
-        METRICS.discrepancies.record(audit.faulty_levels - audit.repaired_levels, &[]);
-        METRICS.audits.add(1, &[]);
         Ok(audit)
     }
 

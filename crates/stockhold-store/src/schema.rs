@@ -6,7 +6,6 @@ use sqlx::migrate::{MigrateError, Migrator};
 use sqlx::{ConnectOptions, Connection};
 
 use crate::db::{Select, Tag, connect_options, sql};
-use crate::metrics::METRICS;
 use crate::{Error, Result, Store};
 
 static MIGRATIONS: Migrator = sqlx::migrate!("./migrations");
@@ -46,7 +45,6 @@ impl Store {
             outcome = self.probe_locking().await;
             self.must_probe.store(outcome.is_err(), Ordering::Relaxed);
         }
-        METRICS.ready.record(outcome.is_ok().into(), &[]);
         match &outcome {
             Ok(()) => self.db.set_unfit(None),
             Err(Error::Unfit(reason)) => self.db.set_unfit(Some(reason.clone())),

@@ -14,6 +14,8 @@ use crate::{Caller, Error, Result, Store};
 
 /// The mean time between samples. Each gap is random, so as not to fall in step with a client's timer.
 const GAP: Duration = Duration::from_millis(40);
+/// On a slow database the gap grows to this multiple of a sample's time.
+const REST: u32 = 9;
 const LISTED: usize = 100;
 
 #[derive(Default)]
@@ -53,6 +55,7 @@ impl Store {
         };
 
         let (started, mut samples) = (Instant::now(), 0.0);
+        let mut gap = GAP;
         let mut holders = HashMap::<_, Holder>::new();
         loop {
             samples += 1.0;
@@ -68,9 +71,12 @@ impl Store {
             if started.elapsed() >= window {
                 break;
             }
-            tokio::time::sleep(GAP.mul_f64(rand::random_range(0.5..1.5))).await;
+            let left = window.saturating_sub(started.elapsed());
+            tokio::time::sleep(gap.mul_f64(rand::random_range(0.5..1.5)).min(left)).await;
+            let asked = Instant::now();
             let select = server::busy_sessions(Caller::MOST_BYTES);
             sessions = self.db.conn(Tag::Admin).await?.fetch(select).await?;
+            gap = GAP.max(asked.elapsed() * REST);
         }
 
         let average = |((tag, user), sum): ((Vec<u8>, Vec<u8>), Holder)| Holder {

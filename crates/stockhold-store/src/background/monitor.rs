@@ -79,6 +79,8 @@ impl Job for Audits {
     async fn step(&mut self, store: &Store) -> Result<Duration> {
         tokio::time::sleep(std::mem::replace(&mut self.wait, self.interval)).await;
         let audit = store.audit(AuditMode::Paced).await?;
+        METRICS.discrepancies.record(audit.faulty_levels, &[]);
+        METRICS.audits.add(1, &[]);
         if let Some(first) = audit.discrepancies.first() {
             tracing::error!(levels = audit.faulty_levels, %first, "the audit found discrepancies");
         }

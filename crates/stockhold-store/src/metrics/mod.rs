@@ -28,7 +28,6 @@ pub struct Metrics {
     faults: Counter<u64>,
     batch_size: Histogram<u64>,
     pub connection_limit: Gauge<u64>,
-    pub ready: Gauge<u64>,
     pub retries: Counter<u64>,
     pub depletions: Counter<u64>,
     pub inline_refills: Counter<u64>,
@@ -63,7 +62,6 @@ pub static METRICS: LazyLock<Metrics> = LazyLock::new(|| {
             .with_boundaries((0..10).map(|power| f64::from(1 << power)).collect())
             .build(),
         connection_limit: gauge("stockhold.connection.limit", "The most connections opened"),
-        ready: gauge("stockhold.ready", "1 while the database answers and is fit for use"),
         retries: count("stockhold.retries", "Transactions tried again after a race or a lock"),
         depletions: count("stockhold.pool.depletions", "Reserves that pools could not serve"),
         inline_refills: count("stockhold.pool.inline_refills", "Pools refilled while carts waited"),
@@ -84,7 +82,7 @@ pub static METRICS: LazyLock<Metrics> = LazyLock::new(|| {
             .with_description("The age of the oldest open transaction of any application")
             .build(),
         discrepancies: gauge("stockhold.audit.discrepancies", "Faulty levels at the last audit"),
-        audits: count("stockhold.audit.rounds", "Audits that were finished"),
+        audits: count("stockhold.audit.rounds", "Background audits that were finished"),
     };
     // Prometheus sees no increase in a series that first appears at 1.
     for counter in [&metrics.retries, &metrics.depletions, &metrics.inline_refills, &metrics.audits]

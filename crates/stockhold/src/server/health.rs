@@ -53,6 +53,10 @@ async fn check(store: &Store, reporter: &HealthReporter, was_serving: Option<boo
 }
 
 async fn report(reporter: &HealthReporter, status: ServingStatus) {
+    let meter = opentelemetry::global::meter("stockhold");
+    let ready =
+        meter.u64_gauge("stockhold.ready").with_description("1 while the server is SERVING");
+    ready.build().record((status == ServingStatus::Serving).into(), &[]);
     for name in SERVICES {
         reporter.set_service_status(name, status).await;
     }

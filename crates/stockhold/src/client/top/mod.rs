@@ -75,7 +75,8 @@ async fn measure(client: &Client, window: Duration) -> Result<Vec<Section>> {
     let after = client.call(GetActivityRequest {}).await?;
     let change = Change { before, after, seconds: started.elapsed().as_secs_f64() };
     let pools = client.call(ListBusyPoolsRequest {}).await.map(|busy| busy.pools);
-    let mut sections = vec![sections::holders(usage), change.connections(), change.calls()];
+    let mut sections =
+        vec![sections::holders(usage), change.connections(), change.calls(), change.batches()];
     sections.extend(sections::pools(pools));
     Ok(sections)
 }

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use itertools::Itertools;
 use stockhold_proto::v1::{
-    CallTotal, ConnectionHolder, ConnectionTotal, GetActivityResponse, GetConnectionUsageResponse,
-    Pool,
+    BatchTotal, CallTotal, ConnectionHolder, ConnectionTotal, GetActivityResponse,
+    GetConnectionUsageResponse, Pool,
 };
 
 use crate::client::output::Column::{self, Number, Text};
@@ -131,7 +131,7 @@ impl Change {
         };
         let made = self.after.calls.iter().map(since).filter(|it| it.calls > 0 && !is_own(it));
         Section {
-            title: format!("Calls{}", self.batches()),
+            title: "Calls".to_owned(),
             columns: &[
                 Text("METHOD"),
                 Text("STATUS"),
@@ -150,16 +150,20 @@ impl Change {
         bucket.map_or("longer".to_owned(), |(bound, _)| format!("<{}ms", bound * 1e3))
     }
 
-    fn batches(&self) -> String {
-        let lanes = self.after.batches.iter().filter_map(|now| {
+    pub fn batches(&self) -> Section {
+        let row = |now: &BatchTotal| {
             let then = self.before.batches.iter().find(|it| it.lane == now.lane);
             let (batches, requests) = then.map_or((0, 0), |it| (it.batches, it.requests));
-            let (batches, requests) =
-                ((now.batches - batches) as f64, (now.requests - requests) as f64);
-            let (rate, size) = (batches / self.seconds, requests / batches);
-            (batches > 0.0)
-                .then(|| format!("; {} lane: {rate:.0} batches/s of {size:.1}", now.lane))
-        });
-        lanes.sorted().collect()
+            let [batches, requests] =
+                [now.batches - batches, now.requests - requests].map(|it| it as f64);
+            let [rate, size] =
+                [batches / self.seconds, requests / batches].map(|it| format!("{it:.1}"));
+            (batches > 0.0).then(|| vec![now.lane.clone(), rate, size])
+        };
+        Section {
+            title: "Batches".to_owned(),
+            columns: &[Text("LANE"), Number("PER SECOND"), Number("REQUESTS EACH")],
+            rows: self.after.batches.iter().filter_map(row).sorted().collect(),
+        }
     }
 }

@@ -103,7 +103,7 @@ async fn another_application_that_sits_in_tagged_transactions_comes_first() {
         () = sales => panic!("top did not end"),
     };
     assert!(report.lines().nth(2).unwrap().starts_with("slow_payments "), "{report}");
-    for part in ["\nclaim ", "\nReserve ", "batches/s", "\\u{1b}[2JHot"] {
+    for part in ["\nclaim ", "\nReserve ", "\nledger ", "\\u{1b}[2JHot"] {
         assert!(report.contains(part), "no {part:?} in\n{report}");
     }
 }

@@ -66,14 +66,17 @@ async fn the_doctor_passes_the_published_grants_and_names_each_thing_that_is_the
     expect_doctor(&migrator, 0, &["WARN purge lag", "WARN attribution"]).await;
 
     let spoil = "SET GLOBAL innodb_flush_log_at_trx_commit = 2, sync_binlog = 0, max_connections = 40, \
-                 binlog_format = STATEMENT; SET GLOBAL innodb_thread_concurrency = 8; \
+                 binlog_format = STATEMENT; \
                  REVOKE DELETE ON stockhold.* FROM stockhold_server";
     run(root, spoil).await;
+    // MariaDB has no such setting.
+    if sqlx::raw_sql("SET GLOBAL innodb_thread_concurrency = 8").execute(&mut *root).await.is_ok() {
+        expect_doctor(&server, 1, &["set innodb_thread_concurrency = 0"]).await;
+    }
     let advice = [
         "set innodb_flush_log_at_trx_commit = 1",
         "set sync_binlog = 1",
         "set binlog_format = ROW",
-        "set innodb_thread_concurrency = 0",
         "WARN connections",
         "FAIL privileges",
     ];
