@@ -6,7 +6,7 @@ use crate::{
         process::{self, Daemon},
         server::Server,
     },
-    workload::Workload,
+    workload::{PLENTY, Workload},
 };
 
 pub async fn time_all(
@@ -15,13 +15,14 @@ pub async fn time_all(
     watch: &mut Stopwatch,
 ) -> anyhow::Result<()> {
     let (sku, location) = (&*CATALOG.sku(0), &*Workload::location(0));
+    let plenty = &*PLENTY.to_string();
     for pass in 1..=PASSES {
         let (id, changed) = (&*shop.hold(1, 1).await?, &*pass.to_string());
         let commands: [(_, &[&str]); 12] = [
             ("stock get", &[sku]),
             ("stock list", &["--limit", "100"]),
             ("stock history", &[sku, "--location", location, "--limit", "10"]),
-            ("stock set", &[sku, "--location", location, "1000000", "--overwrite"]),
+            ("stock set", &[sku, "--location", location, plenty, "--overwrite"]),
             ("stock adjust", &[sku, "--location", location, "1"]),
             ("stock policy", &[sku, "--location", location, "--safety-stock", changed]),
             ("location set", &["outlet", "--priority", changed]),

@@ -10,6 +10,7 @@ use itertools::Itertools;
 
 use super::files::{self, CATALOG};
 use crate::bench::{
+    meter,
     options::{Design::Stockhold, Row},
     report::{Report, Target, Timing, median},
     server::Server,
@@ -69,18 +70,28 @@ pub async fn run(
             shop.stock(watch, 1, 1).await?;
             shop.lists(watch).await?;
         }
-        for (watch, lines, units) in [(&mut lines, MOST_LINES, 1), (&mut units, 1, MANY_UNITS)] {
-            at_large.carts(watch, lines, units).await?;
-            at_large.stock(watch, lines, units).await?;
-        }
     }
     at_large.deep_page(&mut many).await?;
     for (server, shop, watch) in
         [(&small, &mut at_small, &mut few), (large, &mut at_large, &mut many)]
     {
         commands::time_all(server, shop, watch).await?;
-        server.audit().await?;
     }
+    // Last, and each from rest, since these leave pools to refill.
+    let mut failed = 0.0;
+    for (watch, lines, units) in [(&mut lines, MOST_LINES, 1), (&mut units, 1, MANY_UNITS)] {
+        for _ in 0..PASSES {
+            meter::settle(large, meter::QUIET_AFTER_RUN).await?;
+            let carts = at_large.carts(watch, lines, units).await;
+            let stock = at_large.stock(watch, lines, units).await;
+            for error in [carts.err(), stock.err()].into_iter().flatten() {
+                eprintln!("FAILED with {lines} lines of {units} units: {error:#}");
+                failed += 1.0;
+            }
+        }
+    }
+    small.audit().await?;
+    large.audit().await?;
 
     let timing = |operation: &str| Timing {
         operation: operation.to_owned(),
@@ -96,6 +107,7 @@ pub async fn run(
     targets.extend(
         deep.map(|deep| Target::at_most(Row::Sizes, "page 1,000 ÷ page 1", deep, SAME_COST)),
     );
+    targets.push(Target::at_most(Row::Sizes, "calls that failed", failed, 0.0));
     report.add(targets, Vec::new())?;
     small.remove().await
 }
