@@ -1,5 +1,8 @@
 //! What can go wrong, sorted by what to do about it.
 
+use std::fmt::Display;
+use std::io::ErrorKind;
+
 use sqlx::mysql::MySqlDatabaseError;
 use stockhold_core::Refusal;
 
@@ -29,11 +32,23 @@ pub enum Error {
     Internal(String),
 }
 
+fn untrusted(cause: impl Display) -> Error {
+    Error::Unfit(format!(
+        "TLS to the database failed: {cause}; in its URL, `ssl-ca=FILE` names the authority to \
+         trust, and `ssl-mode=preferred` does without the check"
+    ))
+}
+
 impl From<sqlx::Error> for Error {
     fn from(error: sqlx::Error) -> Self {
         let sqlx::Error::Database(error) = error else {
             return match error {
-                sqlx::Error::Io(_) | sqlx::Error::Tls(_) | sqlx::Error::Protocol(_) => {
+                sqlx::Error::Tls(cause) => untrusted(cause),
+                // This is how rustls reports a certificate that it refuses.
+                sqlx::Error::Io(cause) if cause.kind() == ErrorKind::InvalidData => {
+                    untrusted(cause)
+                }
+                sqlx::Error::Io(_) | sqlx::Error::Protocol(_) => {
                     Self::Unavailable(error.to_string())
                 }
                 sqlx::Error::Configuration(cause) => {
@@ -44,7 +59,9 @@ impl From<sqlx::Error> for Error {
         };
         let number =
             error.try_downcast_ref::<MySqlDatabaseError>().map_or(0, MySqlDatabaseError::number);
-        let described = || format!("MySQL error {number}: {}", error.message());
+        // Vitess appends the statement and its values.
+        let message = error.message().split(": Sql: ").next().unwrap_or_default();
+        let described = || format!("MySQL error {number}: {message}");
         match number {
             1062 => Self::Conflict("duplicate key"),
             1213 => Self::Conflict("deadlock"),

@@ -1,4 +1,4 @@
-use proptest::{prelude::*, test_runner::RngSeed};
+use proptest::prelude::*;
 use stockhold_files::Writer;
 
 use super::*;
@@ -21,12 +21,7 @@ fn names_that_a_spreadsheet_would_run_or_rewrite_are_marked_as_text() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 1000,
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(seeded(1_000))]
 
     #[test]
     fn any_level_that_is_written_reads_back_exactly(

@@ -13,7 +13,7 @@ use sqlx::{ConnectOptions, Executor, MySqlConnection};
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
-use super::{Conn, Tag};
+use super::{Conn, Tag, connect_options};
 use crate::metrics::Usage;
 use crate::{Error, Result};
 
@@ -29,17 +29,6 @@ const ISOLATION: &str =
 const MAX_IDLE: Duration = Duration::from_secs(4);
 /// How long a request may wait for its turn, and then for a connection.
 const WAIT: Duration = Duration::from_secs(3);
-
-pub fn connect_options(url: &str) -> Result<MySqlConnectOptions> {
-    let options: MySqlConnectOptions = url.parse()?;
-    // These four keep sqlx from sending an untagged SET of its own, which Vitess would refuse.
-    let options = options
-        .pipes_as_concat(false)
-        .no_engine_substitution(false)
-        .timezone(None)
-        .set_names(false);
-    Ok(options.disable_statement_logging())
-}
 
 pub struct Connector(MySqlConnectOptions);
 

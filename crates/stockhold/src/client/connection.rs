@@ -6,11 +6,13 @@ use clap::Args;
 use tokio::time::{Instant, sleep, timeout_at};
 use tonic::{
     Request, Status,
+    metadata::AsciiMetadataValue,
     transport::{Channel, Endpoint},
 };
 use tonic_types::StatusExt;
 
 use super::{
+    credentials::Credentials,
     failure::{Exit, Result, is_transient, root_cause},
     rpc::Rpc,
 };
@@ -24,7 +26,7 @@ const LONGEST_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
 
 #[derive(Debug, Args)]
 pub struct Target {
-    /// The server's address
+    /// The server's address, with https:// before it for TLS
     #[arg(long, global = true, env = "STOCKHOLD_SERVER", value_name = "HOST:PORT", default_value = "127.0.0.1:50051", value_parser = endpoint)]
     server: Box<Endpoint>,
     /// The shop to act on (required)
@@ -33,6 +35,8 @@ pub struct Target {
     /// How long one call may take, retries included
     #[arg(long, global = true, env = "STOCKHOLD_TIMEOUT", value_name = "DURATION", default_value = "30s", value_parser = timeout)]
     timeout: Duration,
+    #[command(flatten)]
+    credentials: Credentials,
 }
 
 impl Target {
@@ -43,10 +47,12 @@ impl Target {
 }
 
 fn endpoint(text: &str) -> std::result::Result<Box<Endpoint>, &'static str> {
-    let address = text.strip_prefix("http://").unwrap_or(text).trim_end_matches('/');
-    Endpoint::from_shared(format!("http://{address}"))
+    let (scheme, address) = text.split_once("://").unwrap_or(("http", text));
+    let address = address.trim_end_matches('/');
+    Endpoint::from_shared(format!("{scheme}://{address}"))
         .ok()
         .filter(|endpoint| endpoint.uri().port().is_some() && !address.contains(['/', '@']))
+        .filter(|_| matches!(scheme, "http" | "https"))
         .map(Box::new)
         .ok_or("expected a host and a port, such as 127.0.0.1:50051")
 }
@@ -61,21 +67,23 @@ fn timeout(text: &str) -> std::result::Result<Duration, &'static str> {
 /// A connection to a server, on behalf of one shop.
 pub struct Client {
     channel: Channel,
+    authorization: Option<AsciiMetadataValue>,
     shop: i64,
     timeout: Duration,
 }
 
 impl Client {
     /// Connects at once, so that a wrong address fails without waiting out the retries.
-    pub async fn connect(Target { server, shop, timeout }: Target) -> Result<Self> {
+    pub async fn connect(Target { server, shop, timeout, credentials }: Target) -> Result<Self> {
         let no_shop = || Exit::BadInput.because("name the shop with --shop or STOCKHOLD_SHOP");
         let shop = shop.ok_or_else(no_shop)?;
+        let (server, authorization) = (credentials.secure(*server)?, credentials.authorization()?);
         let endpoint = server.connect_timeout(timeout).http2_keep_alive_interval(PING_INTERVAL);
         let channel = endpoint.connect().await.map_err(|error| {
             let message = format!("cannot reach {}: {}", endpoint.uri(), root_cause(&error));
             Exit::Unavailable.because(message).advise("Is it running? --server names another.")
         })?;
-        Ok(Self { channel, shop, timeout })
+        Ok(Self { channel, authorization, shop, timeout })
     }
 
     /// Sends a request, again and again while the server is unavailable and there is time.
@@ -86,6 +94,9 @@ impl Client {
         let mut pause = FIRST_PAUSE;
         loop {
             let mut attempt = Request::new(request.clone());
+            if let Some(authorization) = &self.authorization {
+                attempt.metadata_mut().insert("authorization", authorization.clone());
+            }
             if !R::ENDLESS {
                 attempt.set_timeout(deadline.saturating_duration_since(Instant::now()));
             }

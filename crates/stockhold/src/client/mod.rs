@@ -1,6 +1,7 @@
 //! The commands that are gRPC clients of a running server.
 
 mod connection;
+mod credentials;
 mod events;
 mod failure;
 mod import;

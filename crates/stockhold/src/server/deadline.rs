@@ -67,3 +67,33 @@ fn parse(header: &str) -> Option<Duration> {
     };
     unit.checked_mul(amount.parse().ok()?)
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::seeded;
+
+    proptest! {
+        #![proptest_config(seeded(1_000))]
+
+        #[test]
+        fn a_timeout_is_read_as_a_client_wrote_it(seconds in 0..1_u64 << 36, shift in 0..64_u32) {
+            let sent = Duration::from_secs(seconds) / 2_u32.pow(shift / 2) / 2_u32.pow(shift / 2);
+            let mut request = tonic::Request::new(());
+            request.set_timeout(sent);
+            let read = parse(request.metadata().get("grpc-timeout").unwrap().to_str().unwrap());
+            // The header has eight digits, of which a change of unit drops at most three.
+            prop_assert!((sent - sent / 100_000..=sent).contains(&read.unwrap()));
+        }
+
+        #[test]
+        fn only_a_number_and_a_unit_make_a_timeout(header in "[-+ ]?[0-9]{0,22}([HMSmun]|\\PC){0,2}") {
+            if parse(&header).is_some() {
+                let amount = header.strip_suffix(['H', 'M', 'S', 'm', 'u', 'n']);
+                prop_assert!(amount.is_some_and(|amount| amount.parse::<u64>().is_ok()));
+            }
+        }
+    }
+}

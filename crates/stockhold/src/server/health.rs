@@ -1,5 +1,6 @@
 //! gRPC health: serving only while the database answers and its schema fits.
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,6 +11,11 @@ use tonic_health::ServingStatus;
 use tonic_health::pb::health_server::{Health, HealthServer};
 use tonic_health::server::HealthReporter;
 
+use super::gate::Gate;
+use super::limits::{self, Listener};
+
+/// Connections to the address that serves health alone.
+const PROBES: usize = 64;
 const INTERVAL: Duration = Duration::from_millis(400);
 /// The empty name stands for the whole server.
 const SERVICES: [&str; 3] =
@@ -34,6 +40,15 @@ pub async fn service(store: Arc<Store>, draining: CancellationToken) -> HealthSe
         }
     });
     service
+}
+
+/// Serves only `health`, in plaintext and with limits of its own, until the process ends.
+pub fn serve_alone(health: HealthServer<impl Health>, address: SocketAddr) -> anyhow::Result<()> {
+    let listener = Listener::bind(address, PROBES)?;
+    tracing::info!("serving health on {}", listener.address);
+    let server = limits::server().layer(Gate::layer(None)).add_service(health);
+    tokio::spawn(server.serve_with_incoming(listener.connections(None)));
+    Ok(())
 }
 
 async fn check(store: &Store, reporter: &HealthReporter, was_serving: Option<bool>) -> bool {

@@ -1,7 +1,11 @@
 //! The gRPC server. It knows the contract and no SQL.
 
+mod access;
 mod deadline;
+mod gate;
 mod health;
+mod kind;
+mod limits;
 mod rpc;
 mod wire;
 
@@ -9,15 +13,16 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
-use clap::Args;
+use anyhow::ensure;
+use clap::{Args, value_parser};
 use stockhold_proto::v1::admin_service_server::AdminServiceServer;
 use stockhold_proto::v1::reservation_service_server::ReservationServiceServer;
 use stockhold_proto::v1::stock_service_server::StockServiceServer;
 use tokio_util::sync::CancellationToken;
-use tonic::transport::Server;
-use tonic::transport::server::TcpIncoming;
 
+use self::access::{Access, AccessArgs};
+use self::gate::Gate;
+use self::limits::{Listener, REFLECTION_BYTES};
 pub(crate) use self::wire::bad_request;
 use crate::database::{StoreArgs, period};
 use crate::shutdown;
@@ -25,19 +30,20 @@ use crate::telemetry::{CallsLayer, MonitorArgs};
 
 /// How long calls under way get to finish after SIGTERM.
 const DRAIN: Duration = Duration::from_secs(10);
-/// Calls under way on one connection. A client queues the rest.
-const STREAMS_PER_CONNECTION: u32 = 8_192;
-/// h2 closes a connection whose unread small frames, charged at 256 bytes each, fill half of this.
-/// It leaves room for a burst with a request on every stream.
-const CONNECTION_WINDOW: u32 = STREAMS_PER_CONNECTION * 256 * 2;
-/// Pings find clients that have vanished, and so end their event streams.
-const KEEPALIVE: Duration = Duration::from_secs(30);
 
 #[derive(Args, Clone, Debug)]
 pub struct ServeArgs {
     /// The address to serve gRPC on.
     #[arg(long, env = "STOCKHOLD_LISTEN", default_value = "127.0.0.1:50051")]
     listen: SocketAddr,
+    /// Also serve gRPC health alone, in plaintext, on this address: for probes that cannot do TLS.
+    #[arg(long, env = "STOCKHOLD_HEALTH_LISTEN", value_name = "ADDRESS")]
+    health_listen: Option<SocketAddr>,
+    /// The most client connections at a time.
+    #[arg(long, env = "STOCKHOLD_MAX_CLIENTS", default_value_t = 10_000, value_parser = value_parser!(u32).range(1..))]
+    max_clients: u32,
+    #[command(flatten)]
+    access: AccessArgs,
     /// Leave the background tasks to `stockhold replenish` or to another server.
     #[arg(long, env = "STOCKHOLD_NO_BACKGROUND")]
     no_background: bool,
@@ -57,14 +63,16 @@ pub async fn serve(
     on_ready: impl FnOnce(SocketAddr),
 ) -> anyhow::Result<()> {
     let stop = shutdown::requested()?;
+    let Access { guard, tls } = args.access.open(args.listen).await?;
     let store = args.store.open(database_url).await?;
     ensure!(
         *args.default_ttl <= store.settings().max_hold,
         "--default-ttl is longer than --max-hold"
     );
-    let incoming = TcpIncoming::bind(args.listen)
-        .with_context(|| format!("cannot listen on {}", args.listen))?;
-    let address = incoming.local_addr()?;
+    let clients =
+        limits::room_for_clients(args.max_clients as usize, store.settings().max_connections)?;
+    let listener = Listener::bind(args.listen, clients)?;
+    let address = listener.address;
     args.monitor.start(&store, !args.no_background).await?;
     if !args.no_background {
         store.start_background();
@@ -78,22 +86,24 @@ pub async fn serve(
             // Without these grpcurl prints error details as base64.
             .register_encoded_file_descriptor_set(tonic_types::pb::FILE_DESCRIPTOR_SET)
     };
-    let server = Server::builder()
-        .max_concurrent_streams(STREAMS_PER_CONNECTION)
-        .initial_connection_window_size(CONNECTION_WINDOW)
-        .http2_keepalive_interval(Some(KEEPALIVE))
+    let health = health::service(Arc::clone(&store), draining.clone()).await;
+    if let Some(address) = args.health_listen {
+        health::serve_alone(health.clone(), address)?;
+    }
+    let server = limits::server()
         .layer(CallsLayer::new()?)
         .layer(deadline::DeadlineLayer)
-        .add_service(health::service(Arc::clone(&store), draining.clone()).await)
-        .add_service(reflection().build_v1()?)
-        .add_service(reflection().build_v1alpha()?)
+        .layer(Gate::layer(guard))
+        .add_service(health)
+        .add_service(reflection().build_v1()?.max_decoding_message_size(REFLECTION_BYTES))
+        .add_service(reflection().build_v1alpha()?.max_decoding_message_size(REFLECTION_BYTES))
         .add_service(AdminServiceServer::new(rpc::Admin(Arc::clone(&store))))
         .add_service(ReservationServiceServer::new(rpc::Reservations::new(
             Arc::clone(&store),
             *args.default_ttl,
         )))
         .add_service(StockServiceServer::new(rpc::Stock::new(Arc::clone(&store), draining.clone())))
-        .serve_with_incoming_shutdown(incoming.with_nodelay(Some(true)), draining.cancelled());
+        .serve_with_incoming_shutdown(listener.connections(tls), draining.cancelled());
 
     println!("listening on {address}");
     on_ready(address);

@@ -45,6 +45,13 @@ impl Server {
 
     /// A ready server with these environment variables, which a restart does not keep.
     pub async fn with_env(db: &Database, flags: &[&str], env: &[(&str, &str)]) -> Self {
+        let server = Self::listening(db, flags, env).await;
+        eventually("the server is ready", async || server.is_serving("").await).await;
+        server
+    }
+
+    /// A server with these variables set, whose health has not been asked for.
+    pub async fn listening(db: &Database, flags: &[&str], env: &[(&str, &str)]) -> Self {
         let log = NamedTempFile::new().unwrap();
         let mut command = db.command(&["serve", "--listen", "127.0.0.1:0"]);
         command.envs(env.iter().copied());
@@ -58,16 +65,14 @@ impl Server {
             panic!("the server did not start: {line}{}", fs::read_to_string(&log).unwrap());
         };
 
-        let server = Self {
+        Self {
             process,
             flags: flags.iter().map(ToString::to_string).collect(),
             log,
             address: address.into(),
             channel: connection_to(address),
             db: db.clone(),
-        };
-        eventually("the server is ready", async || server.is_serving("").await).await;
-        server
+        }
     }
 
     /// A client for one shop. All of a server's clients share one connection.

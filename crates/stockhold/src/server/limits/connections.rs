@@ -1,0 +1,174 @@
+//! Accepts a bounded number of connections, and drops those that never start to talk.
+
+use std::io::{self, IoSlice};
+use std::net::SocketAddr;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context as _, ensure};
+use futures::{Stream, StreamExt, stream};
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::net::TcpStream;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::{Sleep, sleep, timeout};
+use tonic::transport::server::{Connected, TcpIncoming};
+
+use super::PATIENCE;
+use crate::server::access::Tls;
+
+/// Open files that are neither clients nor database connections: probes, telemetry, logs.
+const OTHER_FILES: usize = 256;
+/// What an HTTP/2 client sends first. Pings watch over a connection only after it.
+const PREFACE_BYTES: usize = 24;
+/// The pause after a failed accept, whose cause is seldom gone at once.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(20);
+const WARNING_INTERVAL: Duration = Duration::from_secs(10);
+
+/// Raises the limit on open files to fit `wanted` clients, and returns how many do fit. Clients must
+/// never use up the files that the database's connections need.
+pub fn room_for_clients(wanted: usize, database_connections: usize) -> anyhow::Result<usize> {
+    let reserved = database_connections + OTHER_FILES;
+    let files = rlimit::increase_nofile_limit((wanted + reserved) as u64)?;
+    let room = usize::try_from(files).unwrap_or(usize::MAX).saturating_sub(reserved).min(wanted);
+    ensure!(room > 0, "a limit of {files} open files leaves none for clients; raise `ulimit -n`");
+    if room < wanted {
+        tracing::warn!("a limit of {files} open files allows {room} clients, not {wanted}");
+    }
+    Ok(room)
+}
+
+pub struct Listener {
+    incoming: TcpIncoming,
+    slots: Arc<Semaphore>,
+    warned: Option<Instant>,
+    pub address: SocketAddr,
+}
+
+impl Listener {
+    pub fn bind(address: SocketAddr, most: usize) -> anyhow::Result<Self> {
+        let incoming =
+            TcpIncoming::bind(address).with_context(|| format!("cannot listen on {address}"))?;
+        Ok(Self {
+            address: incoming.local_addr()?,
+            incoming: incoming.with_nodelay(Some(true)),
+            slots: Arc::new(Semaphore::new(most)),
+            warned: None,
+        })
+    }
+
+    /// Handshakes run side by side, so a slow one holds up no other.
+    pub fn connections(self, tls: Option<Tls>) -> impl Stream<Item = io::Result<Connection>> {
+        stream::unfold(self, |mut listener| async { Some((listener.accept().await?, listener)) })
+            .map(move |(socket, slot)| tokio::spawn(Connection::open(socket, slot, tls.clone())))
+            .buffer_unordered(usize::MAX)
+            .map(|opened| {
+                opened?.inspect_err(|error| tracing::debug!(%error, "a TLS handshake failed"))
+            })
+    }
+
+    async fn accept(&mut self) -> Option<(TcpStream, OwnedSemaphorePermit)> {
+        loop {
+            match self.incoming.next().await? {
+                Ok(socket) => match Arc::clone(&self.slots).try_acquire_owned() {
+                    Ok(slot) => return Some((socket, slot)),
+                    Err(_) => self.warn(&"too many are open"),
+                },
+                Err(error) => {
+                    self.warn(&error);
+                    sleep(ACCEPT_PAUSE).await;
+                }
+            }
+        }
+    }
+
+    fn warn(&mut self, cause: &dyn std::fmt::Display) {
+        if self.warned.is_none_or(|time| time.elapsed() > WARNING_INTERVAL) {
+            self.warned = Some(Instant::now());
+            tracing::warn!("refusing connections to {}: {cause}", self.address);
+        }
+    }
+}
+
+trait Socket: AsyncRead + AsyncWrite + Send {}
+
+impl<T: AsyncRead + AsyncWrite + Send> Socket for T {}
+
+pub struct Connection {
+    socket: Pin<Box<dyn Socket>>,
+    /// The bytes of the preface that are still to come, and when they are due.
+    preface: Option<(usize, Pin<Box<Sleep>>)>,
+    _slot: OwnedSemaphorePermit,
+}
+
+impl Connection {
+    async fn open(
+        socket: TcpStream,
+        slot: OwnedSemaphorePermit,
+        tls: Option<Tls>,
+    ) -> io::Result<Self> {
+        let preface = Some((PREFACE_BYTES, Box::pin(sleep(PATIENCE))));
+        let socket: Pin<Box<dyn Socket>> = match tls {
+            Some(tls) => Box::pin(timeout(PATIENCE, tls.accept(socket)).await??),
+            None => Box::pin(socket),
+        };
+        Ok(Self { socket, preface, _slot: slot })
+    }
+}
+
+impl Connected for Connection {
+    type ConnectInfo = ();
+
+    fn connect_info(&self) {}
+}
+
+impl AsyncRead for Connection {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        context: &mut Context,
+        buffer: &mut ReadBuf,
+    ) -> Poll<io::Result<()>> {
+        let before = buffer.filled().len();
+        let read = self.socket.as_mut().poll_read(context, buffer);
+        if let Some((missing, due)) = &mut self.preface {
+            *missing = missing.saturating_sub(buffer.filled().len() - before);
+            if *missing == 0 {
+                self.preface = None;
+            } else if read.is_pending() && due.as_mut().poll(context).is_ready() {
+                return Poll::Ready(Err(io::ErrorKind::TimedOut.into()));
+            }
+        }
+        read
+    }
+}
+
+impl AsyncWrite for Connection {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        context: &mut Context,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        self.socket.as_mut().poll_write(context, bytes)
+    }
+
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
+        context: &mut Context,
+        slices: &[IoSlice],
+    ) -> Poll<io::Result<usize>> {
+        self.socket.as_mut().poll_write_vectored(context, slices)
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        self.socket.is_write_vectored()
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
+        self.socket.as_mut().poll_flush(context)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
+        self.socket.as_mut().poll_shutdown(context)
+    }
+}

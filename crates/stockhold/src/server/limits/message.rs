@@ -1,0 +1,64 @@
+//! Receives a request's one message in full before any of it is decoded.
+//!
+//! Left to itself, tonic would set aside whatever size a message claims, and keep the decoded
+//! message, which can be many times larger, for as long as the client leaves its stream open.
+
+use bytes::Bytes;
+use http_body_util::BodyExt;
+use tonic::Status;
+use tonic::body::Body;
+
+use super::PATIENCE;
+
+/// gRPC's usual limit. The largest valid request, a claim of every allocation, is 2.5 MiB.
+const MESSAGE_BYTES: usize = 4 << 20;
+/// A flag for compression, then the length.
+const PREFIX_BYTES: usize = 5;
+
+/// A message with its prefix.
+pub struct Message(Vec<u8>);
+
+impl Message {
+    /// `make_room` is asked before each piece is kept.
+    pub(super) async fn receive(
+        mut request: Body,
+        mut make_room: impl FnMut(usize) -> Result<(), Status>,
+    ) -> Result<Self, Status> {
+        let whole = async {
+            let mut message = Self(Vec::new());
+            while let Some(frame) = request.frame().await {
+                if let Some(piece) = frame?.data_ref() {
+                    make_room(piece.len())?;
+                    message.0.extend_from_slice(piece);
+                    message.check_length()?;
+                }
+            }
+            Ok(message)
+        };
+        tokio::time::timeout(PATIENCE, whole).await.unwrap_or_else(|_| {
+            Err(Status::deadline_exceeded(format!("the request took over {PATIENCE:?} to arrive")))
+        })
+    }
+
+    fn check_length(&self) -> Result<(), Status> {
+        let Some(&[_, length @ ..]) = self.0.first_chunk::<PREFIX_BYTES>() else { return Ok(()) };
+        let length = u32::from_be_bytes(length) as usize;
+        if length > MESSAGE_BYTES {
+            let fault = format!("the request has {length} bytes; the limit is {MESSAGE_BYTES}");
+            Err(Status::resource_exhausted(fault))
+        } else if self.payload().len() > length {
+            Err(Status::invalid_argument("this method takes one request message"))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// The protobuf. The server accepts no compression.
+    pub fn payload(&self) -> &[u8] {
+        self.0.get(PREFIX_BYTES..).unwrap_or_default()
+    }
+
+    pub fn into_frame(self) -> Bytes {
+        self.0.into()
+    }
+}
