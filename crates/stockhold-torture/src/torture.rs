@@ -11,12 +11,13 @@ use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
+use crate::check;
 use crate::faults::Injector;
 use crate::faults::cluster::{Cluster, Setup};
 use crate::fleet::Fleet;
 use crate::lab::Program;
 use crate::report::Report;
-use crate::{check, sale};
+use crate::sale::{self, Sale};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -34,11 +35,11 @@ pub struct Args {
     /// Decides the workload and the order of the faults, though not their timing. Unset: a new one.
     #[arg(long)]
     seed: Option<u64>,
-    /// Sales that run at once, each in a shop of its own.
-    #[arg(long, default_value_t = 4, value_parser = clap::value_parser!(u32).range(1..=64))]
-    sales: u32,
+    /// The actors of each of the sales that run at once. Every sale has a new shop.
+    #[arg(long, value_delimiter = ',', default_value = "12,12,96", value_parser = clap::value_parser!(u32).range(1..=1_000))]
+    crowds: Vec<u32>,
     /// The carts or stock changes of each actor in a sale.
-    #[arg(long, default_value_t = 60)]
+    #[arg(long, default_value_t = 40)]
     turns: u32,
     /// The time between one fault's recovery and the next fault.
     #[arg(long, default_value = "500ms")]
@@ -85,7 +86,8 @@ impl Run<'_> {
         let over = CancellationToken::new();
         let sales = async {
             let _over = over.drop_guard_ref();
-            try_join_all((0..self.args.sales).map(|_| self.sell_until(&fleet, goal))).await
+            try_join_all(self.args.crowds.iter().map(|&crowd| self.sell_until(&fleet, crowd, goal)))
+                .await
         };
         let faults = async {
             while over.run_until_cancelled(tokio::time::sleep(*self.args.calm)).await.is_some() {
@@ -102,14 +104,15 @@ impl Run<'_> {
         self.args.program.audit(&injector.cluster.lab.url()).await
     }
 
-    async fn sell_until(&self, fleet: &Arc<Fleet>, goal: (u64, u64)) -> Result<()> {
+    async fn sell_until(&self, fleet: &Arc<Fleet>, crowd: u32, goal: (u64, u64)) -> Result<()> {
         loop {
             let (operations, faults) = self.report.lock().progress();
             if operations >= goal.0 && faults >= goal.1 {
                 return Ok(());
             }
             let shop = self.next_shop.fetch_add(1, Relaxed);
-            let sale = sale::run(Arc::clone(fleet), shop, self.seed, self.args.turns);
+            let sale = Sale { shop_id: shop, seed: self.seed, crowd, turns: self.args.turns };
+            let sale = sale::run(Arc::clone(fleet), sale);
             let history = AbortOnDropHandle::new(tokio::spawn(sale)).await?;
             let history = history.with_context(|| format!("the sale in shop {shop} broke off"))?;
             let checked = tokio::task::spawn_blocking(|| (check::check(&history), history));

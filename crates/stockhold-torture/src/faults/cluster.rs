@@ -17,8 +17,8 @@ use crate::caller::GIVE_UP;
 use crate::fleet::{Fleet, SERVERS};
 use crate::lab::{Lab, Program};
 
-/// Smaller than a delivery and than the largest carts, so that pools run dry all the time.
-const POOL_SIZE: &str = "--pool-size=8";
+/// Smaller than the largest deliveries and carts, so that pools run dry all the time.
+const POOL_SIZE: &str = "--pool-size=16";
 const EXIT_POLL: Duration = Duration::from_millis(10);
 
 /// Where the background tasks run.

@@ -90,7 +90,7 @@ impl Actor {
         let rng = &mut self.rng;
         let lines = (0..[1, 1, 1, 2, 3][rng.random_range(0..5)]).map(|_| {
             // The largest are more than a pool holds.
-            let most = if rng.random_bool(0.04) { 12 } else { 2 };
+            let most = if rng.random_bool(0.02) { 24 } else { 2 };
             Line { sku: catalog::sku(rng), quantity: rng.random_range(1..=most), locations: vec![] }
         });
         let lines = lines.collect();

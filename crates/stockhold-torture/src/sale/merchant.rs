@@ -19,10 +19,11 @@ impl Actor {
 
     pub(super) async fn manage(&mut self, id: String) -> Result<()> {
         let (sku, location) = (catalog::sku(&mut self.rng), catalog::location(&mut self.rng));
+        let scale = self.scale;
         let by = |location: &str, delta| StockAdjustment {
             sku: sku.clone(),
             location: location.to_owned(),
-            delta,
+            delta: delta * scale,
         };
         let few = self.rng.random_range(1..=4);
         match self.rng.random_range(0..100) {
@@ -49,7 +50,8 @@ impl Actor {
     }
 
     fn count(&mut self, sku: &str, location: &str) -> StockCount {
-        let unsold = self.rng.random_range(0..=15) + if sku == PLENTIFUL { 100_000 } else { 0 };
+        let unsold =
+            self.rng.random_range(0..=15 * self.scale) + if sku == PLENTIFUL { 100_000 } else { 0 };
         let (sku, location) = (sku.to_owned(), location.to_owned());
         StockCount { sku, location, unsold: Some(unsold), ..Default::default() }
     }
