@@ -73,8 +73,8 @@ impl Books {
         reservation.state.at(reservation.due_at, self.now) == crate::State::Held
             && reservation
                 .holds()
-                .keys()
-                .all(|key| self.holds.get(key).is_some_and(|&units| units > 0))
+                .iter()
+                .all(|(key, _)| self.holds.get(key).is_some_and(|&units| units > 0))
     }
 
     /// Adds the reservation's units, already taken from their levels, to this transaction's hold rows.

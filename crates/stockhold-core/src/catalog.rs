@@ -1,6 +1,6 @@
 //! A shop's locations, and where an item is stocked.
 
-use std::collections::HashMap;
+use hashbrown::HashMap;
 
 use crate::{ItemId, LocationId, Refusal};
 

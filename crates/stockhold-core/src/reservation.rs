@@ -1,6 +1,5 @@
 //! A reservation and what it holds.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -136,13 +135,14 @@ impl Reservation {
     }
 
     /// The reservation's share of each hold row, unless it has given them up.
-    pub fn holds(&self) -> BTreeMap<HoldKey, i64> {
+    pub fn holds(&self) -> Vec<(HoldKey, i64)> {
         let Contents { expire_at, batch, ref allocations, .. } = self.contents;
-        let mut holds = BTreeMap::new();
-        for held in allocations.iter().filter(|held| held.counted && self.state == State::Held) {
-            let key = HoldKey { level: held.level(self.shop), expire_at, batch };
-            *holds.entry(key).or_default() += held.quantity;
-        }
+        let held = allocations.iter().filter(|held| held.counted && self.state == State::Held);
+        let mut holds: Vec<_> = held
+            .map(|held| (HoldKey { level: held.level(self.shop), expire_at, batch }, held.quantity))
+            .collect();
+        holds.sort_unstable();
+        holds.dedup_by(|(key, units), (kept, sum)| (key == kept).then(|| *sum += *units).is_some());
         holds
     }
 

@@ -1,6 +1,8 @@
 //! Spreads a cart over locations.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::VecDeque;
+
+use hashbrown::{HashMap, HashSet};
 
 use crate::cart::Need;
 use crate::{Demand, LevelKey, LocationId, Refusal, Routing, Shortage, limits};

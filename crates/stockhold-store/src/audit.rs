@@ -158,5 +158,5 @@ async fn empty_pool(conn: &mut Conn, key: LevelKey) -> Result<()> {
     row.level.issued = held;
     row.pool.next_unit = row.pool.next_unit.max(row.pool.floor);
     row.pool.floor = row.pool.next_unit;
-    conn.commit(Script::from([units::clear(key), levels::update(&[row])])).await
+    conn.commit(Script::from([units::clear(key), levels::rewrite(&[row])])).await
 }

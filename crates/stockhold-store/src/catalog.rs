@@ -3,9 +3,9 @@
 //! An item's id never changes. A shop's locations are checked against their version before anything
 //! rests on them. The rest are hints, and a wrong hint only costs time.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
+use hashbrown::HashMap;
 use itertools::Itertools;
 use parking_lot::Mutex;
 use quick_cache::sync::Cache;
@@ -33,6 +33,8 @@ pub struct PoolHint {
     pub location: LocationId,
     /// Where this server's next take starts, past the units that it has deleted.
     pub from: i64,
+    /// Whether the unit `from` is likely to be there, since no other server seems to use the pool.
+    pub undisturbed: bool,
     /// Units that may be taken before the level is surveyed again.
     pub credit: i64,
     /// Whether the last survey needed the level's holds.

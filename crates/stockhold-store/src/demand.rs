@@ -1,8 +1,9 @@
 //! How fast each pool is being drawn, and so how large it should be. All of it is a hint.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
+use hashbrown::HashMap;
 use itertools::Itertools;
 use parking_lot::Mutex;
 use stockhold_core::LevelKey;

@@ -3,8 +3,9 @@
 //! Everything but a take from a pool goes through here. While a transaction has a level's ledger
 //! row, only takes can touch that level; once it has *opened* the level too, nothing can.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
+use hashbrown::HashMap;
 use itertools::Itertools;
 use stockhold_core::{Books, HoldKey, Level, LevelKey, Time};
 
@@ -173,12 +174,12 @@ impl Ledger {
             let row = LevelRow { key, level, pool };
             match locked.stored {
                 None => created.push(row),
-                Some(stored) if stored != row => updated.push(row),
+                Some(stored) if stored != row => updated.push((stored, row)),
                 Some(_) => {}
             }
         }
         script.write(levels::insert(&created));
-        script.write(levels::update(&updated));
+        levels::update(updated).into_iter().for_each(|write| script.write(write));
         script.write(units::trim(&trimmed));
         script.write(units::insert(&added));
 

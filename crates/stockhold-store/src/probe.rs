@@ -49,7 +49,7 @@ impl Store {
         conn.commit(Script::from([units::delete_any(&left)])).await?;
 
         match taken {
-            Ok((mine, theirs)) if mine == [(0, 0), (1, 0)] && theirs == [(0, 1), (1, 1)] => Ok(()),
+            Ok((mine, theirs)) if mine == pools.map(|pool| (pool, 0)) && theirs == pools.map(|pool| (pool, 1)) => Ok(()),
             Ok(_) | Err(Error::Locked | Error::Internal(_)) => Err(Error::Unfit(
                 "this database does not lock and skip rows as FOR UPDATE SKIP LOCKED must, so it could \
                  oversell; use InnoDB on MySQL 8 or MariaDB 10.6 and later"
@@ -60,11 +60,11 @@ impl Store {
     }
 }
 
-/// Locks `units` from each pool, and returns each unit with the index of its pool.
-async fn take(conn: &mut Conn, pools: [LevelKey; 2], units: i64) -> Result<Vec<(usize, i64)>> {
+/// Locks `units` from each pool.
+async fn take(conn: &mut Conn, pools: [LevelKey; 2], units: i64) -> Result<Vec<(LevelKey, i64)>> {
     conn.begin();
     let arms = pools.map(|level| Arm { level, from: 0, units });
-    let mut taken: Vec<_> = conn.fetch(units::take(&arms, ARMS_PER_TAKE)).await?;
+    let mut taken: Vec<_> = conn.fetch(units::take(&arms, &[], ARMS_PER_TAKE)).await?;
     taken.sort_unstable();
     Ok(taken)
 }

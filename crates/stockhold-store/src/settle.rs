@@ -3,8 +3,9 @@
 //! It locks the reservations, then their ledger rows. Where a request wants more than a level has
 //! unissued, it also waits for the whole pool and takes back expired holds, so its answer is exact.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
+use hashbrown::HashMap;
 use itertools::Itertools;
 use stockhold_core::{
     Action, Context, Demand, Item, ItemId, LevelKey, Locations, Refusal, Reservation, ShopId, Time,
@@ -105,7 +106,8 @@ impl Store {
         let holds = cases
             .iter()
             .flat_map(|case| &case.stored)
-            .flat_map(|stored| stored.holds().into_keys())
+            .flat_map(|stored| stored.holds())
+            .map(|(key, _)| key)
             .collect();
         let mut ledger = Ledger::lock(
             conn,

@@ -11,7 +11,7 @@ use crate::db::{Conn, Patience, Script, Tag, retrying};
 use crate::ledger::Ledger;
 use crate::tables::items;
 use crate::tables::levels::{self, LevelRow};
-use crate::tables::units::{self, Census};
+use crate::tables::units;
 use crate::{Result, Store};
 
 const CHOSEN_LEVELS: usize = 1_000;
@@ -64,8 +64,7 @@ impl Store {
         let (journal, first) = (&self.journal, Script::default());
         let mut ledger =
             Ledger::lock(conn, journal, first, vec![key], Vec::new(), Patience::Wait).await?;
-        let mut seen: Vec<_> = conn.fetch(units::count(&[(key, ledger.pool(key).floor)])).await?;
-        let seen = seen.pop().map_or(Census::EMPTY, |(_, census)| census);
+        let (_, seen) = conn.fetch_one(units::count(&[(key, ledger.pool(key).floor)])).await?;
         ledger.refill(key, seen, self.settings.pool_size);
         ledger.mark_busy(key, ledger.books.now + keep);
         ledger.commit(conn, journal).await

@@ -1,8 +1,9 @@
 //! A bounded queue that deals out batches fairly among shops.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::VecDeque;
 use std::hash::BuildHasher;
 
+use hashbrown::{HashMap, HashSet};
 use parking_lot::Mutex;
 use stockhold_core::{Action, ShopId};
 use tokio::sync::Notify;

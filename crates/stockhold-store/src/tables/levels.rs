@@ -1,5 +1,6 @@
 //! `inventory_levels`: the ledger.
 
+use itertools::Itertools;
 use stockhold_core::{ItemId, Level, LevelKey, Policy, ShopId, Time};
 
 use super::items::of_items;
@@ -199,8 +200,45 @@ pub fn insert(rows: &[LevelRow]) -> Write {
     write(rows, Keyword(""))
 }
 
-/// Writes back rows that this transaction has locked.
-pub fn update(rows: &[LevelRow]) -> Write {
+/// Fewer levels than this are not worth a statement of their own.
+const LEVELS_PER_UPDATE: usize = 8;
+
+/// Writes back rows that this transaction has locked, each given as it was and as it is to be.
+///
+/// In a batch of claims most levels change alike, and an UPDATE of those costs MySQL half of what
+/// rewriting their rows does.
+pub fn update(changes: Vec<(LevelRow, LevelRow)>) -> [Write; 2] {
+    let sale = |(before, after): &(LevelRow, LevelRow)| {
+        let Level { unsold, issued, moved_at, .. } = after.level;
+        let only_sold = *after
+            == LevelRow { level: Level { unsold, issued, moved_at, ..before.level }, ..*before };
+        let moved_at = Some(moved_at).filter(|&at| at != before.level.moved_at);
+        only_sold.then_some((before.level.unsold - unsold, before.level.issued - issued, moved_at))
+    };
+    let (mut statements, mut rewritten) = (Vec::new(), Vec::new());
+    for (sale, alike) in changes.into_iter().into_group_map_by(sale) {
+        let rows = alike.iter().map(|&(_, after)| after);
+        let Some((sold, returned, moved_at)) = sale.filter(|_| alike.len() >= LEVELS_PER_UPDATE)
+        else {
+            rewritten.extend(rows);
+            continue;
+        };
+        let time = moved_at.map(|at| sql!(", moved_at = {}", at)).unwrap_or_default();
+        statements.extend(of_levels(rows.map(|row| row.key)).into_iter().map(|keys| {
+            sql!(
+                "UPDATE inventory_levels FORCE INDEX (PRIMARY) SET unsold = unsold - ({}), issued = issued - ({}) {} WHERE {}",
+                sold,
+                returned,
+                time,
+                keys
+            )
+        }));
+    }
+    [Write::new(statements), rewrite(&rewritten)]
+}
+
+/// Writes back whole rows that this transaction has locked.
+pub fn rewrite(rows: &[LevelRow]) -> Write {
     write(
         rows,
         Keyword(

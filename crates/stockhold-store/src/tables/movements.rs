@@ -1,9 +1,10 @@
 //! `stock_movements`: each level's history.
 
+use itertools::Itertools;
 use stockhold_core::{LevelKey, Movement, MovementKind, Time};
 
 use super::{of_level, of_levels, within_levels};
-use crate::db::{Select, Sql, Write, from_row, pack, sql};
+use crate::db::{Select, Write, from_row, pack, sql};
 
 from_row! {
     Vec<Movement> => |row| row.unpack()?;
@@ -27,15 +28,17 @@ pub fn insert<'a>(
 
 /// The sum of each level's sales and adjustments that took effect after its time.
 pub fn traded_since(times: &[(LevelKey, Time)]) -> Select<(LevelKey, i64)> {
-    Select::new(times.chunks(50).map(|times| {
-        let since = |&(level, time): &(LevelKey, Time)| {
-            sql!("({0} AND moved_at > {1} AND COALESCE(effective_at, moved_at) > {1})", of_level(level), time)
-        };
-        sql!(
-            "SELECT shop_id, item_id, location_id, SUM(traded) FROM stock_movements FORCE INDEX (PRIMARY) \
-             WHERE {} GROUP BY shop_id, item_id, location_id",
-            Sql::join(" OR ", times.iter().map(since))
-        )
+    let by_time = times.iter().map(|&(level, time)| (time, level)).into_group_map();
+    Select::new(by_time.into_iter().flat_map(|(time, levels)| {
+        of_levels(levels).into_iter().map(move |levels| {
+            sql!(
+                "SELECT shop_id, item_id, location_id, SUM(traded) FROM stock_movements FORCE INDEX (PRIMARY) \
+                 WHERE {0} AND moved_at > {1} AND COALESCE(effective_at, moved_at) > {1} \
+                 GROUP BY shop_id, item_id, location_id",
+                levels,
+                time
+            )
+        })
     }))
 }
 

@@ -33,20 +33,33 @@ from_row! {
     Census => |row| Self { units: row.get()?, first: row.get()? };
 }
 
-/// Locks free units without waiting, and returns each with the index of its arm. Two arms on one
-/// pool would return the same rows, so each pool must have only one.
-pub fn take(arms: &[Arm], arms_per_statement: usize) -> Select<(usize, i64)> {
-    let arm = |(index, arm): (usize, &Arm)| {
+/// Locks free units without waiting: those of `named` that are still there, and the first ones of
+/// each arm's pool. Two arms on one pool would return the same rows, so a pool must be asked once.
+pub fn take(
+    arms: &[Arm],
+    named: &[(LevelKey, i64)],
+    arms_per_statement: usize,
+) -> Select<(LevelKey, i64)> {
+    let select = |rest: Sql| {
         sql!(
-            "(SELECT {} AS arm, unit_id FROM reservation_units FORCE INDEX (PRIMARY) \
-             WHERE {} AND unit_id >= {} AND one ORDER BY unit_id LIMIT {} FOR UPDATE SKIP LOCKED)",
-            index,
+            "(SELECT shop_id, item_id, location_id, unit_id FROM reservation_units FORCE INDEX (PRIMARY) \
+             WHERE one AND {} FOR UPDATE SKIP LOCKED)",
+            rest
+        )
+    };
+    let first = |arm: &Arm| {
+        sql!(
+            "{} AND unit_id >= {} ORDER BY unit_id LIMIT {}",
             of_level(arm.level),
             arm.from,
             arm.units
         )
     };
-    let arms: Vec<Sql> = arms.iter().enumerate().map(arm).collect();
+    let arms: Vec<Sql> = within_levels("unit_id", named.iter().copied())
+        .into_iter()
+        .chain(arms.iter().map(first))
+        .map(select)
+        .collect();
     Select::new(arms.chunks(arms_per_statement).map(|arms| Sql::join(" UNION ALL ", arms)))
 }
 
@@ -83,16 +96,20 @@ pub fn lock_all(levels: &[LevelKey], patience: Patience) -> Select<Census> {
 }
 
 /// Counts pools from their floors, without locks. Units that are being taken still count.
-/// An empty pool gives no row.
 pub fn count(floors: &[(LevelKey, i64)]) -> Select<(LevelKey, Census)> {
-    Select::new(floors.chunks(200).map(|floors| {
-        let ranges = floors.iter().map(|&(level, floor)| sql!("({} AND unit_id >= {})", of_level(level), floor));
+    // An arm for each, since an OR of ranges would test every row against all of them.
+    let arm = |&(level, floor): &(LevelKey, i64)| {
         sql!(
-            "SELECT shop_id, item_id, location_id, SUM(one), MIN(unit_id) FROM reservation_units FORCE INDEX (PRIMARY) \
-             WHERE {} GROUP BY shop_id, item_id, location_id",
-            Sql::join(" OR ", ranges)
+            "SELECT {}, COUNT(*), MIN(unit_id) FROM reservation_units FORCE INDEX (PRIMARY) \
+             WHERE {} AND unit_id >= {} AND one",
+            level,
+            of_level(level),
+            floor
         )
-    }))
+    };
+    Select::new(
+        floors.chunks(ARMS_PER_TAKE).map(|floors| Sql::join(" UNION ALL ", floors.iter().map(arm))),
+    )
 }
 
 /// Deletes the first units of pools that this transaction has locked whole.

@@ -3,28 +3,20 @@
 //! It grants a cart only from units that it has locked, and refuses one only on the evidence of a
 //! snapshot. Whatever it can do neither to goes to the ledger lane.
 
+mod grant;
 mod plan;
 mod survey;
 
-use std::collections::{BTreeMap, HashMap};
-
+use hashbrown::HashMap;
 use itertools::Itertools;
-use stockhold_core::{Action, Allocation, HoldKey, LevelKey, Reservation, Time};
+use stockhold_core::{Action, Allocation, Reservation};
 
+use self::grant::Candidate;
 use self::plan::{Batch, Decision};
-use crate::db::{Conn, Patience, Script, Tag};
+use crate::db::{Conn, Tag};
 use crate::lane::{Attempt, Outcome, Request};
-use crate::tables::units::{self, ARMS_PER_TAKE, Arm};
-use crate::tables::{self, holds, reservations};
+use crate::tables::{self, reservations};
 use crate::{Result, Store};
-
-/// A cart that is to be held if its units turn up.
-struct Candidate {
-    request: usize,
-    reservation: Reservation,
-    /// Its route is right only if the carts before it are granted.
-    leans_on_others: bool,
-}
 
 impl Store {
     pub(crate) async fn take(
@@ -87,87 +79,6 @@ impl Store {
             }
         }
         Ok(outcomes.into_iter().map(|outcome| outcome.unwrap_or(Outcome::ToLedger)).collect())
-    }
-
-    /// The transaction. Returns the candidates that it has committed.
-    async fn grant(
-        &self,
-        conn: &mut Conn,
-        batch: &Batch<'_>,
-        candidates: Vec<Candidate>,
-        now: Time,
-        patience: Patience,
-    ) -> Result<Vec<Candidate>> {
-        let needs: Vec<BTreeMap<HoldKey, i64>> =
-            candidates.iter().map(|it| it.reservation.holds()).collect();
-        let mut wanted = BTreeMap::<LevelKey, i64>::new();
-        for (key, units) in needs.iter().flatten() {
-            *wanted.entry(key.level).or_default() += units;
-        }
-        let arms = wanted
-            .iter()
-            .map(|(&level, &units)| Arm { level, from: batch.start(level), units })
-            .collect_vec();
-
-        // Reservation rows go in first: whoever else has one of these ids may be waiting for units.
-        conn.begin();
-        let mut script = Script::default();
-        if patience == Patience::NoWait {
-            // An insert cannot be told not to wait, but a read that meets the same lock can.
-            script.select(reservations::lock(
-                candidates.iter().map(|it| (it.reservation.shop, it.reservation.id.as_str())),
-                patience,
-            ));
-        }
-        script.write(reservations::insert(candidates.iter().map(|it| &it.reservation)));
-        let widest = needs.iter().map(BTreeMap::len).fold(ARMS_PER_TAKE, usize::max);
-        let taken = script.select(units::take(&arms, widest));
-        let taken: Vec<(usize, i64)> = conn.run(script).await?.rows(taken)?;
-        let locked = taken
-            .into_iter()
-            .sorted_unstable()
-            .map(|(arm, unit)| (arms[arm].level, unit))
-            .into_group_map();
-
-        // Whole carts are dealt in memory, and only their units are deleted.
-        let mut dealt = BTreeMap::<LevelKey, i64>::new();
-        let mut held = BTreeMap::<HoldKey, i64>::new();
-        let (mut granted, mut short) = (Vec::new(), Vec::<Reservation>::new());
-        for (candidate, needs) in candidates.into_iter().zip(needs) {
-            let left = |level| {
-                locked.get(&level).map_or(0, Vec::len) as i64 - dealt.get(&level).unwrap_or(&0)
-            };
-            if needs.iter().any(|(key, &units)| left(key.level) < units)
-                || (candidate.leans_on_others && !short.is_empty())
-            {
-                short.push(candidate.reservation);
-                continue;
-            }
-            for (key, units) in needs {
-                *dealt.entry(key.level).or_default() += units;
-                *held.entry(key).or_default() += units;
-            }
-            granted.push(candidate);
-        }
-        let mut used = Vec::new();
-        for arm in &arms {
-            let units = locked.get(&arm.level).map_or(&[][..], Vec::as_slice);
-            let spent = &units[..dealt.get(&arm.level).map_or(0, |&units| units as usize)];
-            used.extend(spent.iter().map(|&unit| (arm.level, unit)));
-            batch.took(arm.level, spent.last().copied(), (units.len() as i64) < arm.units);
-        }
-        if !granted.is_empty() {
-            let drawn = dealt.iter().map(|(&level, &units)| (level, units));
-            conn.commit(Script::from([
-                units::delete(&used),
-                holds::insert(held),
-                reservations::delete(short.iter().map(|it| (it.shop, it.id.as_str()))),
-                self.journal.of_takes(granted[0].reservation.contents.batch, now, drawn.clone()),
-            ]))
-            .await?;
-            self.demand.record(drawn);
-        }
-        Ok(granted)
     }
 }
 

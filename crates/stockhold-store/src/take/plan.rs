@@ -3,9 +3,10 @@
 //! A cart whose first choices have been serving goes straight to them: if the units turn up, the
 //! route was right. Any other cart is routed, or refused, from a [`Survey`].
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use hashbrown::HashMap;
 use stockhold_core::{
     Cart, LevelKey, Line, Locations, Plan, Refusal, ShopId, Take, Time, UNLIMITED, route,
 };
@@ -199,6 +200,7 @@ impl<'a> Batch<'a> {
                 wanted.then(|| PoolHint {
                     location,
                     from: self.survey.levels[&key].pool.floor,
+                    undisturbed: false,
                     credit,
                     scarce,
                 })
@@ -220,16 +222,22 @@ impl<'a> Batch<'a> {
             .map(use_hint)
     }
 
-    /// The unit id at which to start looking in a pool.
-    pub fn start(&self, level: LevelKey) -> i64 {
-        let surveyed = self.survey.levels.get(&level).map(|row| row.pool.floor);
-        surveyed.or_else(|| self.with_hint(level, |hint| hint.from)).unwrap_or_default()
+    /// The unit id at which to start looking in a pool, and whether that very unit is likely to be there.
+    pub fn start(&self, level: LevelKey) -> (i64, bool) {
+        let surveyed = self.survey.levels.get(&level).map(|row| (row.pool.floor, false));
+        surveyed
+            .or_else(|| self.with_hint(level, |hint| (hint.from, hint.undisturbed)))
+            .unwrap_or_default()
     }
 
-    /// Notes the last unit that was used from a pool, and whether it gave fewer than were asked for.
-    pub fn took(&self, level: LevelKey, last: Option<i64>, fell_short: bool) {
+    /// Notes the units that were used from a pool, and whether it gave fewer than were asked for.
+    pub fn took(&self, level: LevelKey, used: &[i64], fell_short: bool) {
         self.with_hint(level, |hint| {
-            hint.from = last.map_or(hint.from, |last| hint.from.max(last + 1));
+            if let Some(&last) = used.last() {
+                hint.undisturbed = self.survey.levels.contains_key(&level)
+                    || last + 1 == hint.from + used.len() as i64;
+                hint.from = hint.from.max(last + 1);
+            }
             hint.credit = if fell_short { 0 } else { hint.credit };
         });
     }

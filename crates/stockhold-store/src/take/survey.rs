@@ -1,7 +1,8 @@
 //! True availability from one snapshot, with no locks and no writes.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::BTreeSet;
 
+use hashbrown::{HashMap, HashSet};
 use stockhold_core::{Item, ItemId, LevelKey, ShopId, Time};
 
 use crate::Result;
