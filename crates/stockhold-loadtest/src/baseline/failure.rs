@@ -23,7 +23,7 @@ impl From<sqlx::Error> for Failure {
             Some(1062) => Self::Repeat,
             Some(1213) => Self::Deadlock,
             // The ledger's CHECK constraint.
-            Some(3819) => Self::SoldOut,
+            Some(3819 | 4025) => Self::SoldOut,
             _ => Self::Storage(error.to_string()),
         }
     }

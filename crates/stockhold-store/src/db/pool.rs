@@ -19,9 +19,11 @@ use crate::{Error, Result};
 
 /// MySQL ends a session that is silent for `wait_timeout`, which frees the locks of a frozen server.
 /// Lock waits are as short as MySQL allows, since a batch waits as one.
-/// MariaDB would turn a long `IN` list into a join that locks more than the listed rows.
+/// MariaDB would turn a long `IN` list into a join that locks more than the listed rows. It also
+/// ignores index hints in a DELETE, but with `sql_safe_updates` it never prefers a scan.
 const SESSION: &str = "/* conn_tag:connect */ SET SESSION wait_timeout = 5, net_read_timeout = 5, net_write_timeout = 5, \
-                       innodb_lock_wait_timeout = 1, lock_wait_timeout = 2 /*M! , in_predicate_conversion_threshold = 0 */";
+                       innodb_lock_wait_timeout = 1, lock_wait_timeout = 2 \
+                       /*M! , in_predicate_conversion_threshold = 0, sql_safe_updates = 1 */";
 /// Gap locks on an empty pool would block its refill.
 const ISOLATION: &str =
     "/* conn_tag:connect */ SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED";

@@ -13,7 +13,7 @@ async fn a_take_holds_one_record_lock_for_each_unit_and_no_gap_lock() {
     stop.reached().await;
 
     let connection = &mut db.connect().await;
-    if number(connection, "SELECT VERSION() LIKE '%MariaDB%'").await == 1 {
+    if is_mariadb(connection).await {
         // MariaDB lists no locks, so they are felt for: seven units are taken, and no gap is closed.
         assert_eq!(
             number(connection, "SELECT COUNT(*) FROM reservation_units FOR UPDATE SKIP LOCKED")

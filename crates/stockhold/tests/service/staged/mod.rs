@@ -32,6 +32,10 @@ pub async fn number(connection: &mut MySqlConnection, sql: &str) -> i64 {
     sqlx::raw_sql(AssertSqlSafe(sql)).fetch_one(connection).await.unwrap().get_unchecked(0)
 }
 
+async fn is_mariadb(connection: &mut MySqlConnection) -> bool {
+    number(connection, "SELECT VERSION() LIKE '%MariaDB%'").await == 1
+}
+
 /// Another application's transaction, which keeps the locks of `sql` until it is told to roll back.
 async fn holding(db: &Database, sql: &str) -> MySqlConnection {
     let mut connection = db.connect().await;

@@ -24,7 +24,7 @@ async fn statements_of_a_busy_day(db: &Database, tap: &Wiretap, shop: &Shop) -> 
 
 /// Each table access of a statement, as (type, key, key length, extra).
 async fn explain(connection: &mut MySqlConnection, sql: &str) -> Vec<[String; 4]> {
-    let mariadb = number(connection, "SELECT VERSION() LIKE '%MariaDB%'").await == 1;
+    let mariadb = is_mariadb(connection).await;
     let explain = format!("EXPLAIN {} {sql}", if mariadb { "" } else { "FORMAT=TRADITIONAL" });
     let rows = sqlx::raw_sql(AssertSqlSafe(explain)).fetch_all(connection).await.unwrap();
     let column = |row: &sqlx::mysql::MySqlRow, name| {
@@ -40,11 +40,15 @@ async fn assert_locking_statements_use_the_primary_key(counts: &str) {
     let db = stocked(counts).await;
     let (server, tap) = Wiretap::serve(&db, &[]).await;
     let statements = statements_of_a_busy_day(&db, &tap, &server.shop(1)).await;
+    let (mut connection, mut checked) = (db.connect().await, 0);
+    // MariaDB's EXPLAIN ignores `sql_safe_updates`, which decides its DELETEs. A race test covers them.
+    let explains_deletes = !is_mariadb(&mut connection).await;
     let locking = statements.iter().filter(|sql| {
-        sql.contains("FOR UPDATE") || sql.contains("*/ DELETE") || sql.contains("*/ UPDATE")
+        sql.contains("FOR UPDATE")
+            || sql.contains("*/ UPDATE")
+            || (sql.contains("*/ DELETE") && explains_deletes)
     });
 
-    let (mut connection, mut checked) = (db.connect().await, 0);
     for sql in locking {
         for [access, key, _, extra] in explain(&mut connection, sql).await {
             assert!(
