@@ -42,7 +42,10 @@ fn url_as(db: &Database, user: &str, password: &str) -> String {
 #[tokio::test]
 async fn a_refused_login_or_a_faulty_url_is_reported_without_the_password() {
     let db = Database::migrated().await;
-    let (refused, faulty) = (url_as(&db, "nobody", TELLTALE), format!("mysql://a:{TELLTALE}/@b"));
+    // A real account: for an unknown one MySQL picks a login method, and so an error, at random.
+    let account: MySqlConnectOptions = db.url().parse().unwrap();
+    let (refused, faulty) =
+        (url_as(&db, account.get_username(), TELLTALE), format!("mysql://a:{TELLTALE}/@b"));
     for command in ["serve", "migrate", "replenish", "audit"] {
         for (url, said) in [(&refused, "Access denied"), (&faulty, "URL is not valid")] {
             assert_says(&refusal(stockhold(&[command, "--database-url", url])).await, said);
