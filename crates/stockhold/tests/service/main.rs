@@ -2,11 +2,23 @@
 //! `STOCKHOLD_TEST_DATABASE_URL` to an account that may create databases.
 
 mod access;
+mod amend;
+mod bad_input;
+mod cases;
 mod cli;
 mod cli_import;
 mod cli_support;
 mod dev;
+mod events;
+mod ledger;
+mod limits;
 mod operations;
+mod paging;
+mod partial;
+mod policies;
+mod protocol;
+mod retention;
+mod routing;
 mod staged;
-#[allow(dead_code, unused_imports)]
+mod states;
 mod support;

@@ -94,7 +94,7 @@ struct Schema(String);
 impl Drop for Schema {
     fn drop(&mut self) {
         // A failed test may have left a transaction open, which must not hang the run.
-        let sql = format!("SET SESSION lock_wait_timeout = 5; DROP DATABASE {}", self.0);
+        let sql = format!("SET SESSION lock_wait_timeout = 5; DROP DATABASE IF EXISTS {}", self.0);
         // The test's runtime cannot be blocked on from within, hence a thread with another.
         let dropped = thread::spawn(|| {
             tokio::runtime::Builder::new_current_thread()

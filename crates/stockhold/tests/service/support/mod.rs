@@ -10,21 +10,25 @@
 //! ```
 
 mod database;
+mod feed;
 mod notation;
 mod outcome;
 mod pages;
 mod server;
 mod shop;
 
-use std::time::Duration;
+pub use std::time::Duration;
 
 pub use database::{Database, stockhold};
+pub use feed::Feed;
 pub use notation::*;
 pub use outcome::Outcome;
 pub use pages::{Paged, history_of};
 pub use server::Server;
 pub use shop::{Rpc, Shop};
 pub use stockhold_proto::v1::*;
+
+pub const HOUR: Duration = Duration::from_secs(3600);
 
 /// How long anything may take before a test calls it hung. Generous, for crowded machines.
 pub const PATIENCE: Duration = Duration::from_secs(60);
@@ -43,4 +47,9 @@ pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
         }
     })
     .await;
+}
+
+/// How many of `results` ended for `reason`.
+pub fn ended<T>(results: &[tonic::Result<T>], reason: &str) -> usize {
+    results.iter().filter(|result| result.reason() == reason).count()
 }
