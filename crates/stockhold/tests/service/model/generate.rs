@@ -201,16 +201,20 @@ impl Generator<'_> {
         let reservation_id = self.id();
         let known = self.books.holds.get(&reservation_id).map(|hold| hold.shown.clone());
         let shown = known.unwrap_or(Reservation { reservation_id, ..Default::default() });
-        let off_by = self.maybe(0.15, |g| g.rng.random_range(-1..2)).unwrap_or(0);
+        let off_by = self.maybe(0.25, |g| g.rng.random_range(-1..2)).unwrap_or(0);
         let version = (shown.version + off_by).max(1);
         (shown, version)
     }
 
-    /// Mostly the id of a reservation that has not ended.
+    /// Mostly the id of a live hold, or else of an expired one.
     fn id(&mut self) -> String {
-        let any = self.chance(0.2);
-        let holds =
-            self.books.holds.iter().filter(|(_, hold)| any || hold.shown.end_time.is_none());
+        let state = match self.rng.random_range(0..10) {
+            0..6 => Some(ReservationState::Held),
+            6..8 => Some(ReservationState::Expired),
+            _ => None,
+        };
+        let in_state = |hold: &Hold| state.is_none_or(|state| hold.shown.state() == state);
+        let holds = self.books.holds.iter().filter(|(_, hold)| in_state(hold));
         let known = holds.choose(self.rng).filter(|_| self.chance(0.95));
         known.map_or_else(|| self.new_id(), |(id, _)| id.clone())
     }
