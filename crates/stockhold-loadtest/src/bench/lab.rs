@@ -34,7 +34,10 @@ impl Lab {
     pub async fn start(args: Args) -> anyhow::Result<Self> {
         let beside = std::env::current_exe()?.with_file_name("stockhold");
         let stockhold = args.stockhold.clone().unwrap_or(beside);
-        if args.runs_design(Design::Stockhold) || args.runs_design(Design::NoEvents) {
+        if [Design::Stockhold, Design::NoEvents, Design::NoTelemetry]
+            .into_iter()
+            .any(|design| args.runs_design(design))
+        {
             let shown = stockhold.display();
             ensure!(stockhold.is_file(), "{shown} is missing: build it, or pass --stockhold");
         }

@@ -31,6 +31,8 @@ pub enum Row {
     SoldOut,
     /// Hot item, 4,096 clients
     Crowd,
+    /// Large carts at 10 times capacity
+    Overload,
     /// Hot item, a snapshot open for 2 minutes
     Snapshot,
     /// Import of 1,000,000 levels
@@ -56,6 +58,8 @@ pub enum Design {
     Stockhold,
     /// Stockhold with `--no-events`
     NoEvents,
+    /// Stockhold with `OTEL_SDK_DISABLED=true`
+    NoTelemetry,
     Published,
     Counter,
     Redis,
@@ -67,7 +71,7 @@ impl Design {
     /// `None` for Stockhold itself.
     pub fn baseline(self) -> Option<Baseline> {
         match self {
-            Self::Stockhold | Self::NoEvents => None,
+            Self::Stockhold | Self::NoEvents | Self::NoTelemetry => None,
             Self::Published => Some(Baseline::Published),
             Self::Counter => Some(Baseline::Counter),
             Self::Redis => Some(Baseline::Redis),
@@ -80,6 +84,7 @@ impl Design {
         match self {
             Self::Stockhold => "Stockhold",
             Self::NoEvents => "Stockhold, no events",
+            Self::NoTelemetry => "Stockhold, no telemetry",
             Self::Published => "Published design",
             Self::Counter => "Counter row",
             Self::Redis => "Redis and MySQL",

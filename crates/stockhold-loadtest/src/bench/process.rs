@@ -115,6 +115,15 @@ pub fn cpu_seconds(pid: u32) -> anyhow::Result<f64> {
 
 /// The most resident memory that a process has ever had.
 pub fn peak_memory_mb(pid: u32) -> anyhow::Result<f64> {
+    status_mb(pid, |status| status.vmhwm)
+}
+
+/// The resident memory that a process has now.
+pub fn memory_mb(pid: u32) -> anyhow::Result<f64> {
+    status_mb(pid, |status| status.vmrss)
+}
+
+fn status_mb(pid: u32, kib: fn(&procfs::process::Status) -> Option<u64>) -> anyhow::Result<f64> {
     let status = procfs::process::Process::new(pid.cast_signed())?.status()?;
-    Ok(status.vmhwm.context("the process has ended")? as f64 * 1024.0 / 1e6)
+    Ok(kib(&status).context("the process has ended")? as f64 * 1024.0 / 1e6)
 }

@@ -109,6 +109,10 @@ fn stockhold(lab: &Lab) -> Command {
 fn program(lab: &Lab, design: Design) -> anyhow::Result<Command> {
     Ok(match design.baseline() {
         Some(_) => Command::new(std::env::current_exe()?),
-        None => stockhold(lab),
+        None => {
+            let mut command = stockhold(lab);
+            command.envs((design == Design::NoTelemetry).then_some(("OTEL_SDK_DISABLED", "true")));
+            command
+        }
     })
 }

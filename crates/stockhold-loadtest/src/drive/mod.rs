@@ -138,6 +138,7 @@ impl Run {
         let mut carts = self.plan.workload.carts();
         let mut claim = ClaimRequest::default();
         while let Some((number, due)) = self.next_cart().await {
+            self.outcome.lock().record_start(self.start.elapsed());
             let cart = carts.draw(&mut SmallRng::seed_from_u64(self.seed.rotate_left(32) ^ number));
             claim.shop_id = cart.shop_id;
             claim.reservation_id.clone_from(&cart.reservation_id);

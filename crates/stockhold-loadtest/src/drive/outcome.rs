@@ -19,23 +19,31 @@ pub struct Outcome {
     pub failures: BTreeMap<String, u64>,
     /// Of successes only.
     pub latency_ms: Latency,
+    /// Of the carts that were refused as OVERLOADED.
+    pub overloaded_ms: Latency,
+    /// When carts were really sent, which is after they were due if the driver fell behind.
+    pub starts_by_second: Vec<u64>,
     pub successes_by_second: Vec<u64>,
 }
 
 impl Outcome {
+    pub(super) fn record_start(&mut self, at: Duration) {
+        count(&mut self.starts_by_second, at);
+    }
+
     pub(super) fn record(&mut self, result: Result<(), Status>, took: Duration, at: Duration) {
         match result {
             Ok(()) => {
                 self.successes += 1;
-                self.latency_ms.0.record(took.as_micros() as u64).expect("the histogram grows");
-                let second = at.as_secs() as usize;
-                if self.successes_by_second.len() <= second {
-                    self.successes_by_second.resize(second + 1, 0);
-                }
-                self.successes_by_second[second] += 1;
+                self.latency_ms.record(took);
+                count(&mut self.successes_by_second, at);
             }
             Err(status) => {
-                let name = match reason(&status) {
+                let reason = reason(&status);
+                if reason == Some("OVERLOADED") {
+                    self.overloaded_ms.record(took);
+                }
+                let name = match reason {
                     Some(reason) => format!("{:?} ({reason})", status.code()),
                     None => format!("{:?}", status.code()),
                 };
@@ -47,6 +55,14 @@ impl Outcome {
     pub fn failed(&self) -> u64 {
         self.failures.values().sum()
     }
+}
+
+fn count(by_second: &mut Vec<u64>, at: Duration) {
+    let second = at.as_secs() as usize;
+    if by_second.len() <= second {
+        by_second.resize(second + 1, 0);
+    }
+    by_second[second] += 1;
 }
 
 /// The first word of the message, if it is one of the contract's reasons.
@@ -72,6 +88,14 @@ impl fmt::Display for Outcome {
 pub struct Latency(Histogram<u64>);
 
 impl Latency {
+    fn record(&mut self, took: Duration) {
+        self.0.record(took.as_micros() as u64).expect("the histogram grows");
+    }
+
+    pub fn count(&self) -> u64 {
+        self.0.len()
+    }
+
     /// p50, p99 and p99.9, in milliseconds.
     pub fn percentiles(&self) -> [f64; 3] {
         [0.5, 0.99, 0.999].map(|quantile| self.quantile(quantile))

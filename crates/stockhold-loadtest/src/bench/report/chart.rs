@@ -21,9 +21,13 @@ pub fn draw(all: &[Series]) -> String {
     let note = "Bars are medians; lines span the rounds. Each workload has its own scale.";
     shapes.push(text(MARGIN, y, "fill='#57606a'", note));
     for row in ROWS {
-        // The two left out are no designs that a shop could choose instead.
+        // Those left out are no designs that a shop could choose instead.
         let shown = |series: &&Series| {
-            series.row == row && !matches!(series.design, Design::NoEvents | Design::NoDatabase)
+            series.row == row
+                && !matches!(
+                    series.design,
+                    Design::NoEvents | Design::NoTelemetry | Design::NoDatabase
+                )
         };
         let panel = all.iter().filter(shown).collect_vec();
         let Some(highest) = panel.iter().map(|series| series.spread().1).reduce(f64::max) else {

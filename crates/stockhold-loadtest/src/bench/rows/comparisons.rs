@@ -6,7 +6,10 @@ use crate::{
     bench::{
         lab::Lab,
         options::{
-            Design::{self, Batched, Counter, NoDatabase, NoEvents, Published, Redis, Stockhold},
+            Design::{
+                self, Batched, Counter, NoDatabase, NoEvents, NoTelemetry, Published, Redis,
+                Stockhold,
+            },
             Row,
         },
         race::{Entry, race},
@@ -18,7 +21,7 @@ use crate::{
 };
 
 const EVERY_DESIGN: &[Design] =
-    &[Stockhold, NoEvents, Published, Counter, Redis, Batched, NoDatabase];
+    &[Stockhold, NoEvents, NoTelemetry, Published, Counter, Redis, Batched, NoDatabase];
 const SLOW_COMMIT_MICROSECONDS: u32 = 2_000;
 
 struct Comparison {
@@ -101,7 +104,7 @@ async fn compare(
         let tunable = match server.design {
             Published | Counter | Batched => true,
             Redis => plan.steps != Steps::Reserve,
-            Stockhold | NoEvents | NoDatabase => false,
+            Stockhold | NoEvents | NoTelemetry | NoDatabase => false,
         };
         if !tunable {
             continue;
@@ -146,6 +149,9 @@ fn targets(comparison: &Comparison, all: &[Series]) -> Vec<Target> {
         ratio(NoEvents, Series::rate)
             .map(|kept| Target::at_least(row, "rate ÷ rate without events", kept, 0.85)),
     );
+    targets.extend(ratio(NoTelemetry, Series::rate).map(|kept| {
+        Target::at_most(row, "default telemetry's cost, % of throughput", (1.0 - kept) * 100.0, 5.0)
+    }));
     if matches!(row, Row::Hot | Row::Mixed) {
         let share = ratio(Published, |series| series.median(|run| run.connection_us));
         targets.extend(

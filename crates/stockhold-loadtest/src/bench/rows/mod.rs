@@ -3,6 +3,7 @@
 mod comparisons;
 mod files;
 mod history;
+mod overload;
 mod pressure;
 mod sizes;
 
@@ -24,6 +25,9 @@ pub async fn run(lab: &Lab, report: &mut Report) -> anyhow::Result<()> {
     }
     if runs(Row::Crowd) {
         pressure::crowd(lab, report).await?;
+    }
+    if runs(Row::Overload) {
+        overload::run(lab, report).await?;
     }
 
     // The remaining rows share one database, which each leaves larger for the next.
