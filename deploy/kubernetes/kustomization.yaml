@@ -9,6 +9,7 @@ resources:
   - migrate.yaml
   - server.yaml
   - replenisher.yaml
+  - network-policy.yaml
 labels:
   - pairs: {app.kubernetes.io/name: stockhold}
     includeSelectors: true

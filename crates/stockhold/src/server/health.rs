@@ -16,6 +16,8 @@ use super::limits::{self, Listener};
 
 /// Connections to the address that serves health alone.
 const PROBES: usize = 64;
+/// A probe connects anew each time, so no connection needs to keep its place for longer.
+const PROBE_LIFETIME: Duration = Duration::from_secs(5);
 const INTERVAL: Duration = Duration::from_millis(400);
 /// The empty name stands for the whole server.
 const SERVICES: [&str; 3] =
@@ -44,7 +46,7 @@ pub async fn service(store: Arc<Store>, draining: CancellationToken) -> HealthSe
 
 /// Serves only `health`, in plaintext and with limits of its own, until the process ends.
 pub fn serve_alone(health: HealthServer<impl Health>, address: SocketAddr) -> anyhow::Result<()> {
-    let listener = Listener::bind(address, PROBES)?;
+    let listener = Listener::bind(address, PROBES)?.with_lifetime(PROBE_LIFETIME);
     tracing::info!("serving health on {}", listener.address);
     let server = limits::server().layer(Gate::layer(None)).add_service(health);
     tokio::spawn(server.serve_with_incoming(listener.connections(None)));

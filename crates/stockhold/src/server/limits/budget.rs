@@ -85,19 +85,20 @@ impl Budgets {
     pub fn admit(&self, kind: Kind) -> Result<Ticket, Status> {
         let [mut call, bytes] = self.0[kind as usize].each_ref().map(|meter| Share::of(meter, 0));
         call.grow(1)?;
-        Ok(Ticket { _call: call, bytes })
+        Ok(Ticket { kind, _call: call, bytes })
     }
 }
 
 /// One call's part of its budget.
 pub struct Ticket {
+    kind: Kind,
     _call: Share,
     bytes: Share,
 }
 
 impl Ticket {
     pub async fn receive(&mut self, request: Body) -> Result<Message, Status> {
-        Message::receive(request, |bytes| self.bytes.grow(bytes)).await
+        Message::receive(request, self.kind, |bytes| self.bytes.grow(bytes)).await
     }
 
     /// Keeps the ticket until the answer ends, and counts each part of the answer until the client

@@ -43,6 +43,7 @@ pub struct Listener {
     incoming: TcpIncoming,
     slots: Arc<Semaphore>,
     warned: Option<Instant>,
+    lifetime: Option<Duration>,
     pub address: SocketAddr,
 }
 
@@ -55,13 +56,23 @@ impl Listener {
             incoming: incoming.with_nodelay(Some(true)),
             slots: Arc::new(Semaphore::new(most)),
             warned: None,
+            lifetime: None,
         })
+    }
+
+    /// Cuts each connection at this age, whatever it is doing. tonic's `max_connection_age` starts
+    /// by asking the client to leave, and axum has no such setting.
+    pub fn with_lifetime(self, lifetime: Duration) -> Self {
+        Self { lifetime: Some(lifetime), ..self }
     }
 
     /// Handshakes run side by side, so a slow one holds up no other.
     pub fn connections(self, tls: Option<Tls>) -> impl Stream<Item = io::Result<Connection>> {
+        let lifetime = self.lifetime;
         stream::unfold(self, |mut listener| async { Some((listener.accept().await?, listener)) })
-            .map(move |(socket, slot)| tokio::spawn(Connection::open(socket, slot, tls.clone())))
+            .map(move |(socket, slot)| {
+                tokio::spawn(Connection::open(socket, slot, tls.clone(), lifetime))
+            })
             .buffer_unordered(usize::MAX)
             .map(|opened| {
                 opened?.inspect_err(|error| tracing::debug!(%error, "a TLS handshake failed"))
@@ -99,6 +110,7 @@ pub struct Connection {
     socket: Pin<Box<dyn Socket>>,
     /// The bytes of the preface that are still to come, and when they are due.
     preface: Option<(usize, Pin<Box<Sleep>>)>,
+    end: Option<Pin<Box<Sleep>>>,
     _slot: OwnedSemaphorePermit,
 }
 
@@ -107,13 +119,21 @@ impl Connection {
         socket: TcpStream,
         slot: OwnedSemaphorePermit,
         tls: Option<Tls>,
+        lifetime: Option<Duration>,
     ) -> io::Result<Self> {
         let preface = Some((PREFACE_BYTES, Box::pin(sleep(PATIENCE))));
         let socket: Pin<Box<dyn Socket>> = match tls {
             Some(tls) => Box::pin(timeout(PATIENCE, tls.accept(socket)).await??),
             None => Box::pin(socket),
         };
-        Ok(Self { socket, preface, _slot: slot })
+        let end = lifetime.map(|lifetime| Box::pin(sleep(lifetime)));
+        Ok(Self { socket, preface, end, _slot: slot })
+    }
+
+    /// Fails once the lifetime is over, and wakes the task then.
+    fn check_age(&mut self, context: &mut Context) -> io::Result<()> {
+        let is_over = self.end.as_mut().is_some_and(|end| end.as_mut().poll(context).is_ready());
+        if is_over { Err(io::ErrorKind::TimedOut.into()) } else { Ok(()) }
     }
 }
 
@@ -129,6 +149,7 @@ impl AsyncRead for Connection {
         context: &mut Context,
         buffer: &mut ReadBuf,
     ) -> Poll<io::Result<()>> {
+        self.check_age(context)?;
         let before = buffer.filled().len();
         let read = self.socket.as_mut().poll_read(context, buffer);
         if let Some((missing, due)) = &mut self.preface {
@@ -149,6 +170,7 @@ impl AsyncWrite for Connection {
         context: &mut Context,
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
+        self.check_age(context)?;
         self.socket.as_mut().poll_write(context, bytes)
     }
 
@@ -157,6 +179,7 @@ impl AsyncWrite for Connection {
         context: &mut Context,
         slices: &[IoSlice],
     ) -> Poll<io::Result<usize>> {
+        self.check_age(context)?;
         self.socket.as_mut().poll_write_vectored(context, slices)
     }
 

@@ -9,9 +9,12 @@ use tonic::Status;
 use tonic::body::Body;
 
 use super::PATIENCE;
+use crate::server::kind::Kind;
 
 /// gRPC's usual limit. The largest valid request, a claim of every allocation, is 2.5 MiB.
 const MESSAGE_BYTES: usize = 4 << 20;
+/// A health request holds one name, and anyone may send it.
+const HEALTH_BYTES: usize = 4 << 10;
 /// A flag for compression, then the length.
 const PREFIX_BYTES: usize = 5;
 
@@ -22,15 +25,17 @@ impl Message {
     /// `make_room` is asked before each piece is kept.
     pub(super) async fn receive(
         mut request: Body,
+        kind: Kind,
         mut make_room: impl FnMut(usize) -> Result<(), Status>,
     ) -> Result<Self, Status> {
+        let most = if kind == Kind::Health { HEALTH_BYTES } else { MESSAGE_BYTES };
         let whole = async {
             let mut message = Self(Vec::new());
             while let Some(frame) = request.frame().await {
                 if let Some(piece) = frame?.data_ref() {
                     make_room(piece.len())?;
                     message.0.extend_from_slice(piece);
-                    message.check_length()?;
+                    message.check_length(most)?;
                 }
             }
             Ok(message)
@@ -40,11 +45,11 @@ impl Message {
         })
     }
 
-    fn check_length(&self) -> Result<(), Status> {
+    fn check_length(&self, most: usize) -> Result<(), Status> {
         let Some(&[_, length @ ..]) = self.0.first_chunk::<PREFIX_BYTES>() else { return Ok(()) };
         let length = u32::from_be_bytes(length) as usize;
-        if length > MESSAGE_BYTES {
-            let fault = format!("the request has {length} bytes; the limit is {MESSAGE_BYTES}");
+        if length > most {
+            let fault = format!("the request has {length} bytes; the limit is {most}");
             Err(Status::resource_exhausted(fault))
         } else if self.payload().len() > length {
             Err(Status::invalid_argument("this method takes one request message"))

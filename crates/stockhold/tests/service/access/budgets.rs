@@ -97,6 +97,9 @@ async fn a_request_past_a_limit_is_refused_before_the_rest_of_it_arrives() {
     let too_long = refusal(Bytes::from_static(&[0, 0, 0x40, 0, 1])).await;
     assert_eq!(too_long.code(), tonic::Code::ResourceExhausted);
     assert_eq!(too_long.message(), "the request has 4194305 bytes; the limit is 4194304");
+    let probe =
+        caller.open(CHECK_HEALTH, unfinished(Bytes::from_static(&[0, 0, 0, 0x10, 1]))).await;
+    assert_eq!(probe.unwrap_err().message(), "the request has 4097 bytes; the limit is 4096");
     let two = refusal(framed(b"\x08\x01").repeat(2).into()).await;
     assert_eq!(two.message(), "this method takes one request message");
 

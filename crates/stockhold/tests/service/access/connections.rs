@@ -120,3 +120,15 @@ async fn a_connection_survives_more_calls_refused_unread_than_it_has_streams() {
     files.tokens(&["other read"]);
     assert_eq!(raw::ending(witness).await, tonic::Code::Unauthenticated);
 }
+
+#[tokio::test]
+async fn the_health_address_closes_a_connection_that_idles_after_its_handshake() {
+    let server = Server::start(&["--health-listen", "127.0.0.1:0"]).await;
+    let log = server.log();
+    let address = log.split_once("serving health on ").unwrap().1.lines().next().unwrap();
+    let mut socket = TcpStream::connect(address).await.unwrap();
+    socket.write_all(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n").await.unwrap();
+    socket.write_all(&frame(SETTINGS, 0, 0, &[])).await.unwrap();
+    next(&mut socket, SETTINGS).await;
+    until_closed(socket).await;
+}
