@@ -22,7 +22,8 @@ use tokio_util::sync::CancellationToken;
 
 use self::access::{Access, AccessArgs};
 use self::gate::Gate;
-use self::limits::{Listener, REFLECTION_BYTES};
+pub(crate) use self::limits::Listener;
+use self::limits::REFLECTION_BYTES;
 pub(crate) use self::wire::bad_request;
 use crate::database::{StoreArgs, period};
 use crate::shutdown;

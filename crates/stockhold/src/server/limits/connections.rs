@@ -69,7 +69,7 @@ impl Listener {
     /// Handshakes run side by side, so a slow one holds up no other.
     pub fn connections(self, tls: Option<Tls>) -> impl Stream<Item = io::Result<Connection>> {
         let lifetime = self.lifetime;
-        stream::unfold(self, |mut listener| async { Some((listener.accept().await?, listener)) })
+        stream::unfold(self, |mut listener| async { Some((listener.admit().await?, listener)) })
             .map(move |(socket, slot)| {
                 tokio::spawn(Connection::open(socket, slot, tls.clone(), lifetime))
             })
@@ -79,7 +79,7 @@ impl Listener {
             })
     }
 
-    async fn accept(&mut self) -> Option<(TcpStream, OwnedSemaphorePermit)> {
+    async fn admit(&mut self) -> Option<(TcpStream, OwnedSemaphorePermit)> {
         loop {
             match self.incoming.next().await? {
                 Ok(socket) => match Arc::clone(&self.slots).try_acquire_owned() {
@@ -99,6 +99,27 @@ impl Listener {
             self.warned = Some(Instant::now());
             tracing::warn!("refusing connections to {}: {cause}", self.address);
         }
+    }
+}
+
+/// Plaintext HTTP/1, where a request's first bytes stand in for the preface.
+impl axum::serve::Listener for Listener {
+    type Io = Connection;
+    type Addr = SocketAddr;
+
+    async fn accept(&mut self) -> (Connection, SocketAddr) {
+        loop {
+            if let Some((socket, slot)) = self.admit().await
+                && let Ok(peer) = socket.peer_addr()
+                && let Ok(connection) = Connection::open(socket, slot, None, self.lifetime).await
+            {
+                return (connection, peer);
+            }
+        }
+    }
+
+    fn local_addr(&self) -> io::Result<SocketAddr> {
+        Ok(self.address)
     }
 }
 
