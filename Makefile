@@ -74,6 +74,7 @@ stubs: $(VENV)/installed
 		$(foreach kind,python grpc_python mypy mypy_grpc,--$(kind)_out=examples/python) proto/stockhold/v1/*.proto
 
 $(VENV)/installed: $(wildcard examples/python/requirements*.txt)
+	$(INSTALL) venv
 	python3 -m venv --clear $(VENV)
 	$(VENV)/bin/pip install --quiet --disable-pip-version-check --requirement examples/python/requirements-dev.txt
 	touch $@
