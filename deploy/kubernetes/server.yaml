@@ -59,7 +59,8 @@ spec:
               sleep: {seconds: 5}
           resources:
             requests: {cpu: "1", memory: 512Mi}
-            limits: {memory: 1Gi}
+            # The server's budgets for requests and answers add up to 1,280 MiB.
+            limits: {memory: 2Gi}
           volumeMounts:
             - {name: tokens, mountPath: /etc/stockhold/tokens, readOnly: true}
             - {name: tls, mountPath: /etc/stockhold/tls, readOnly: true}
