@@ -109,14 +109,15 @@ async fn an_oversized_message_is_refused() {
 }
 
 #[tokio::test]
-async fn a_server_carries_256_event_streams_and_sheds_the_next_until_one_closes() {
+async fn a_server_carries_256_event_streams_64_to_a_shop_and_sheds_the_next_until_one_closes() {
     let server = Server::start(&[]).await;
     let mut feeds = vec![];
-    for _connection in 0..4 {
-        let shop = server.shop_apart(1);
+    for id in 2..=5 {
+        let shop = server.shop_apart(id);
         for _stream in 0..64 {
             feeds.push(shop.watch("").await.unwrap());
         }
+        assert_eq!(shop.watch("").await.reason(), "OVERLOADED");
     }
     let shop = server.shop(1);
     let refused = shop.watch("").await;

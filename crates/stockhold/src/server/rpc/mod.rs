@@ -4,6 +4,7 @@ mod admin;
 mod entries;
 mod reservations;
 mod stock;
+mod streams;
 
 pub use admin::Admin;
 pub use reservations::Reservations;

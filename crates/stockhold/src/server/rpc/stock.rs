@@ -6,25 +6,22 @@ use futures::stream::{self, BoxStream, StreamExt};
 use stockhold_core::{StockWrite, limits};
 use stockhold_proto::v1::{self, stock_service_server::StockService};
 use stockhold_store::{Error, Store};
-use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response, Status};
 
+use super::streams::Streams;
 use super::{Answer, entries};
 use crate::server::wire::{Faults, Tokens, render, status};
 
-/// Event streams of one server.
-const STREAMS: usize = 256;
-
 pub struct Stock {
     store: Arc<Store>,
-    streams: Arc<Semaphore>,
+    streams: Streams,
     draining: CancellationToken,
 }
 
 impl Stock {
     pub fn new(store: Arc<Store>, draining: CancellationToken) -> Self {
-        Self { store, streams: Arc::new(Semaphore::new(STREAMS)), draining }
+        Self { store, streams: Streams::default(), draining }
     }
 
     /// The levels as they now stand, and the superseded entries.
@@ -187,8 +184,7 @@ impl StockService for Stock {
         if !self.store.settings().events {
             return Err(Status::failed_precondition("this server runs with --no-events"));
         }
-        let slot =
-            Arc::clone(&self.streams).try_acquire_owned().map_err(|_| status(Error::Overloaded))?;
+        let slot = self.streams.open(shop).ok_or_else(|| status(Error::Overloaded))?;
         let watch = self.store.watch(shop, cursor).await.map_err(status)?;
 
         // Nothing is read until the client has room for it.
