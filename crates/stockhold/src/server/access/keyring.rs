@@ -1,4 +1,4 @@
-//! The tokens file: a line is `SECRET ROLE [SHOP,...]`, and `#` starts a comment.
+//! The tokens file: a line is `SECRET ROLE SHOP,...` or `SECRET ROLE *`, and `#` starts a comment.
 
 use std::collections::{HashMap, HashSet};
 use std::hash::{Hash, Hasher};
@@ -96,16 +96,22 @@ fn grant<'a>(secret: &str, mut fields: impl Iterator<Item = &'a str>) -> anyhow:
     );
     let role = fields.next().and_then(|role| role.parse().ok());
     let role = role.context("the role must be read, checkout, stock or admin")?;
-    let shops = fields
+    let lists: Vec<_> = fields.collect();
+    if lists == ["*"] {
+        return Ok(Grant { role, shops: None });
+    }
+    let shops = lists
+        .iter()
         .flat_map(|list| list.split_terminator(','))
         .map(|shop| shop.parse().ok().filter(|&id: &i64| id > 0))
         .collect::<Option<HashSet<_>>>()
-        .context("the shops must be ids above zero, with commas between them")?;
+        .filter(|shops| !shops.is_empty())
+        .context("the shops must be `*` for all, or ids above zero with commas between them")?;
     ensure!(
-        role != Role::Admin || shops.is_empty(),
+        role != Role::Admin,
         "an admin token acts on the whole database, so it cannot be limited to shops"
     );
-    Ok(Grant { role, shops: Some(shops).filter(|shops| !shops.is_empty()) })
+    Ok(Grant { role, shops: Some(shops) })
 }
 
 #[cfg(test)]
@@ -131,12 +137,17 @@ mod tests {
             ("$é read", "line 2: the secret comes first"),
             ("$", "line 2: the role"),
             ("$ root", "line 2: the role"),
+            ("$ read", "line 2: the shops"),
+            ("$ admin", "line 2: the shops"),
+            ("$ stock #12", "line 2: the shops"),
+            ("$ read *,1", "line 2: the shops"),
+            ("$ read * 1", "line 2: the shops"),
             ("$ read ,", "line 2: the shops"),
             ("$ read 0", "line 2: the shops"),
             ("$ read 1,,2", "line 2: the shops"),
             ("$ read 1;2", "line 2: the shops"),
             ("$ admin 1", "line 2: an admin token"),
-            ("$ read\n$ stock", "line 3: an earlier line"),
+            ("$ read *\n$ stock *", "line 3: an earlier line"),
             ("", "the file has no token"),
         ] {
             let fault = fault(&format!("# tokens\n{}", entry.replace('$', SECRET)));
@@ -159,6 +170,7 @@ mod tests {
             let mut file = String::new();
             for (secret, (role, shops)) in &tokens {
                 let shops = shops.iter().map(i64::to_string).collect::<Vec<_>>().join(&comma);
+                let shops = if shops.is_empty() { "*" } else { &shops };
                 file += &format!("{secret}{gap}{role}{gap}{shops}{end}");
             }
             let keyring = Keyring::parse(file.as_bytes()).unwrap();
@@ -181,9 +193,10 @@ mod tests {
         }
 
         #[test]
-        fn whatever_follows_a_role_never_grants_every_shop(rest in "[0-9,*+;a-z\0-]{1,6}") {
+        fn only_a_star_grants_every_shop(rest in "[0-9,*+;a-z\0-]{1,6}") {
             if let Ok(keyring) = Keyring::parse(format!("{SECRET} read {rest}").as_bytes()) {
-                prop_assert!(keyring.get(&Fingerprint::of(SECRET)).unwrap().shops.is_some());
+                let grant = keyring.get(&Fingerprint::of(SECRET)).unwrap();
+                prop_assert_eq!(grant.shops.is_none(), rest == "*");
             }
         }
     }

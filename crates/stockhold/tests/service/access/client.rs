@@ -16,7 +16,8 @@ async fn set_location(server: &str, variables: &[(&str, &str)]) -> (i32, String)
 #[tokio::test]
 async fn the_client_checks_the_server_and_shows_its_certificate_and_token() {
     let (files, ours) = (Files::new(), Authority::new("ours"));
-    let (ca, tokens) = (files.put("ca", &ours.pem()), files.tokens(&["clerk stock", "guest read"]));
+    let (ca, tokens) =
+        (files.put("ca", &ours.pem()), files.tokens(&["clerk stock *", "guest read *"]));
     let other_ca = files.put("other-ca", &Authority::new("theirs").pem());
     let flags = ["--tls-client-ca", &ca, "--tokens-file", &tokens];
     let server = tls::encrypted(&files, &ours, &flags).await;
@@ -52,7 +53,7 @@ async fn the_client_checks_the_server_and_shows_its_certificate_and_token() {
 #[tokio::test]
 async fn the_client_sends_a_token_in_plaintext_only_to_loopback_or_through_a_mesh() {
     let files = Files::new();
-    let server = Server::start(&["--tokens-file", &files.tokens(&["clerk stock"])]).await;
+    let server = Server::start(&["--tokens-file", &files.tokens(&["clerk stock *"])]).await;
     let token = ("STOCKHOLD_TOKEN", &*secret("clerk"));
     assert_eq!(set_location(&server.address, &[token]).await.0, 0);
 

@@ -107,7 +107,7 @@ async fn a_connection_survives_a_cancelled_call_on_every_stream_that_it_is_offer
 #[tokio::test]
 async fn a_connection_survives_more_calls_refused_unread_than_it_has_streams() {
     let files = Files::new();
-    let server = Server::start(&["--tokens-file", &files.tokens(&["till read"])]).await;
+    let server = Server::start(&["--tokens-file", &files.tokens(&["till read *"])]).await;
     let caller = Caller::new(&server.channel);
     let mut witness = caller.bearing("till").call(WATCH_EVENTS, for_shop(1)).await.unwrap();
     witness.frame().await.unwrap().unwrap();
@@ -117,7 +117,7 @@ async fn a_connection_survives_more_calls_refused_unread_than_it_has_streams() {
     while let Some(reason) = refusals.next().await {
         assert_eq!(reason, "Unauthenticated");
     }
-    files.tokens(&["other read"]);
+    files.tokens(&["other read *"]);
     assert_eq!(raw::ending(witness).await, tonic::Code::Unauthenticated);
 }
 

@@ -63,7 +63,7 @@ async fn the_fullest_log_and_a_failed_statement_give_away_no_secret_and_no_sql()
         .await;
 
     let issued = authority.issue("127.0.0.1");
-    let ([cert, key], tokens) = (issued.save(&files, "server"), files.tokens(&["root admin"]));
+    let ([cert, key], tokens) = (issued.save(&files, "server"), files.tokens(&["root admin *"]));
     let flags = ["--tls-cert", &cert, "--tls-key", &key, "--tokens-file", &tokens];
     let variables = [("STOCKHOLD_LOG", "trace"), ("DATABASE_URL", &url_as(&db, user, TELLTALE))];
     let server = Server::listening(&db, &flags, &variables).await;

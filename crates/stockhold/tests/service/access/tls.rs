@@ -42,7 +42,7 @@ async fn a_tls_server_answers_no_plaintext_but_health_on_its_own_address() {
 #[tokio::test]
 async fn mutual_tls_admits_only_its_authoritys_clients_and_replaces_no_token() {
     let (files, ours, theirs) = (Files::new(), Authority::new("ours"), Authority::new("theirs"));
-    let (ca, tokens) = (files.put("ca", &ours.pem()), files.tokens(&["till read"]));
+    let (ca, tokens) = (files.put("ca", &ours.pem()), files.tokens(&["till read *"]));
     let server =
         encrypted(&files, &ours, &["--tls-client-ca", &ca, "--tokens-file", &tokens]).await;
 
@@ -81,7 +81,7 @@ async fn start_up(flags: &[&str]) -> String {
 async fn listening_beyond_loopback_needs_authentication_and_encryption_or_a_mesh() {
     let (files, authority) = (Files::new(), Authority::new("ours"));
     let [cert, key] = authority.issue("127.0.0.1").save(&files, "server");
-    let (ca, tokens) = (files.put("ca", &authority.pem()), files.tokens(&["till read"]));
+    let (ca, tokens) = (files.put("ca", &authority.pem()), files.tokens(&["till read *"]));
     let tls = ["--tls-cert", &cert, "--tls-key", &key];
     let (mutual, tokens) = (["--tls-client-ca", &ca], ["--tokens-file", &tokens]);
     let allowed = "the database URL is not valid";

@@ -46,7 +46,7 @@ fn entry<T>(outcome: tonic::Result<T>) -> String {
 #[tokio::test]
 async fn every_rpc_of_the_contract_needs_a_token_with_its_role() {
     let files = Files::new();
-    let tokens = ["read read", "checkout checkout", "stock stock", "admin admin"];
+    let tokens = ["read read *", "checkout checkout *", "stock stock *", "admin admin *"];
     let (_server, stranger) = guarded(&files, &tokens).await;
     let admin = secret("admin");
     let mut strangers = vec![stranger.clone(), stranger.bearing("guess")];
@@ -101,7 +101,7 @@ async fn every_rpc_for_a_shop_refuses_the_token_of_other_shops() {
 #[tokio::test]
 async fn health_is_open_reflection_needs_any_token_and_no_other_path_exists() {
     let files = Files::new();
-    let (_server, stranger) = guarded(&files, &["reader read 1", "root admin"]).await;
+    let (_server, stranger) = guarded(&files, &["reader read 1", "root admin *"]).await;
     assert_eq!(stranger.call(CHECK_HEALTH, ()).await.reason(), "OK");
     for version in ["v1", "v1alpha"] {
         let path = format!("/grpc.reflection.{version}.ServerReflection/ServerReflectionInfo");
@@ -150,12 +150,13 @@ async fn a_page_token_or_cursor_of_one_shop_is_useless_for_another() {
 #[tokio::test]
 async fn a_rotation_needs_no_restart_and_ends_only_the_streams_that_lost_their_right() {
     let files = Files::new();
-    let (_server, caller) = guarded(&files, &["old read", "narrowed read", "kept read 1"]).await;
+    let (_server, caller) =
+        guarded(&files, &["old read *", "narrowed read *", "kept read 1"]).await;
     let watch = async |name| caller.bearing(name).call(WATCH_EVENTS, for_shop(1)).await.unwrap();
     let (old, narrowed, mut kept) =
         (watch("old").await, watch("narrowed").await, watch("kept").await);
 
-    files.tokens(&["new stock", "narrowed read 2", "kept read 1,2"]);
+    files.tokens(&["new stock *", "narrowed read 2", "kept read 1,2"]);
     assert_eq!(ending(old).await, Code::Unauthenticated);
     assert_eq!(ending(narrowed).await, Code::PermissionDenied);
     assert_eq!(
@@ -175,16 +176,16 @@ async fn a_rotation_needs_no_restart_and_ends_only_the_streams_that_lost_their_r
 #[tokio::test]
 async fn a_faulty_or_missing_file_keeps_the_old_tokens_and_the_log_says_why() {
     let files = Files::new();
-    let (server, caller) = guarded(&files, &["old read"]).await;
+    let (server, caller) = guarded(&files, &["old read *"]).await;
     let read = async |name| caller.bearing(name).call(LIST_STOCK, for_shop(1)).await.reason();
 
-    let path = files.tokens(&["new read", &format!("swapped {}", secret("role"))]);
+    let path = files.tokens(&["new read *", &format!("swapped {}", secret("role"))]);
     until_logged(&server, "keeping the old tokens: line 2: the role must be").await;
     fs::remove_file(path).unwrap();
     until_logged(&server, "keeping the old tokens: cannot read").await;
     assert_eq!([read("old").await, read("new").await], ["OK", "Unauthenticated"]);
 
-    files.tokens(&["new read"]);
+    files.tokens(&["new read *"]);
     until_logged(&server, "reloaded the tokens").await;
     assert_eq!([read("old").await, read("new").await], ["Unauthenticated", "OK"]);
     assert!(!server.log().contains(TELLTALE));
