@@ -2,6 +2,7 @@
 
 use std::process::ExitCode;
 
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::client;
@@ -60,7 +61,30 @@ enum Command {
 /// The exit code of a command that could not do its work.
 const FAILED: u8 = 2;
 
+/// clap quotes an argument that it did not expect, which may be a URL with a password, or a token.
+/// Only a flag's name is safe to show.
+fn hide_stray_argument(mut error: clap::Error) -> clap::Error {
+    let quoted = match error.kind() {
+        ErrorKind::UnknownArgument => ContextKind::InvalidArg,
+        ErrorKind::InvalidSubcommand => ContextKind::InvalidSubcommand,
+        _ => return error,
+    };
+    let is_flag = matches!(error.get(quoted), Some(ContextValue::String(text))
+        if text.starts_with('-') && text.chars().all(|c| c == '-' || c.is_ascii_alphabetic()));
+    if !is_flag {
+        error.insert(quoted, ContextValue::String("<hidden>".into()));
+        // These tips repeat the argument.
+        error.remove(ContextKind::Suggested);
+    }
+    error
+}
+
 impl Cli {
+    /// Reads the process's arguments, or exits with help or an error.
+    pub fn from_arguments() -> Self {
+        Self::try_parse().unwrap_or_else(|error| hide_stray_argument(error).exit())
+    }
+
     pub async fn run(self) -> ExitCode {
         let keeps_running = matches!(
             self.command,

@@ -31,6 +31,14 @@ async fn no_help_page_shows_a_secret_from_the_environment() {
     assert!(checked >= 6);
 }
 
+#[tokio::test]
+async fn a_stray_argument_is_refused_without_being_quoted() {
+    let url = format!("mysql://user:{TELLTALE}@localhost/db");
+    assert_says(&refusal(stockhold(&["migrate", &url])).await, "unexpected argument");
+    assert_says(&refusal(stockhold(&[&url])).await, "unrecognized subcommand");
+    assert_says(&refusal(stockhold(&["migrate", &format!("--url={url}")])).await, "'--url'");
+}
+
 /// The URL of `db` for an account whose password is a secret.
 fn url_as(db: &Database, user: &str, password: &str) -> String {
     let options: MySqlConnectOptions = db.url().parse().unwrap();
