@@ -35,7 +35,7 @@ pub enum Error {
 fn untrusted(cause: impl Display) -> Error {
     Error::Unfit(format!(
         "TLS to the database failed: {cause}; in its URL, `ssl-ca=FILE` names the authority to \
-         trust, and `ssl-mode=preferred` does without the check"
+         trust"
     ))
 }
 

@@ -1,7 +1,7 @@
 //! The layer that every call passes: may it be made, and is there room for it?
 //!
 //! The token is checked first, so a stranger's call takes nothing from a budget and its message is
-//! never read.
+//! never read. Health is the exception: it needs no token, and uses a budget of its own.
 
 use std::convert::Infallible;
 use std::sync::Arc;
