@@ -13,7 +13,7 @@ pub struct DoctorArgs {
     #[command(flatten)]
     database: DatabaseArgs,
     /// The connections that all Stockhold processes may open together: the sum of their --max-connections.
-    #[arg(long, default_value_t = 32, value_parser = value_parser!(i64).range(0..=1_000_000))]
+    #[arg(long, env = "STOCKHOLD_DOCTOR_CONNECTIONS", default_value_t = 32, value_parser = value_parser!(i64).range(0..=1_000_000))]
     connections: i64,
 }
 
