@@ -130,5 +130,10 @@ async fn the_health_address_closes_a_connection_that_idles_after_its_handshake()
     socket.write_all(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n").await.unwrap();
     socket.write_all(&frame(SETTINGS, 0, 0, &[])).await.unwrap();
     next(&mut socket, SETTINGS).await;
-    until_closed(socket).await;
+
+    let mut rest = Vec::new();
+    let _ = in_time("the connection is closed", socket.read_to_end(&mut rest)).await;
+    // An unanswered ping would close it too, but much later.
+    let ping = [0, 0, 8, 6, 0, 0, 0, 0, 0];
+    assert!(!rest.windows(ping.len()).any(|head| head == ping));
 }
