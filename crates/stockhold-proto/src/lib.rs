@@ -1,5 +1,9 @@
 //! Stockhold's gRPC contract: generated messages, clients and servers.
 
+mod codec;
+
+use codec::Codec;
+
 /// Package `stockhold.v1`.
 pub mod v1 {
     // The contract's comments hold plain-text tables, which are not Markdown.

@@ -90,3 +90,82 @@ fn rows(shops: BTreeMap<ShopId, Payload>, batch: BatchId, written_at: Time) -> W
         shops.into_iter().map(|(shop, payload)| (Key { shop, written_at, batch }, payload)),
     )
 }
+
+#[cfg(test)]
+mod tests {
+    use stockhold_core::{Allocation, Cart, Contents, Line, MovementKind, Routing, State};
+
+    use super::*;
+    use crate::db::unpack_next;
+
+    /// A variant with data is stored as a map from its name.
+    fn stored(variant: &str, fields: impl Serialize) -> Change<'static> {
+        unpack_next(&mut pack(&BTreeMap::from([(variant, fields)])).as_slice()).unwrap()
+    }
+
+    #[test]
+    fn a_reservation_stored_in_the_first_format_still_opens() {
+        let cart = ([("A", 3, ["x"])], ["y"], "Single", true);
+        let units = [(0, 11, 12, "x", 3, 2, 1, true)];
+        let fields =
+            (7, "r1", "Claimed", 99, (cart, 2, 10, 20, 30, units, Some(units), Some(cart)));
+
+        let Change::Reservation(read) = stored("Reservation", fields) else {
+            panic!("not a reservation")
+        };
+
+        let lines = vec![Line { sku: "A".into(), quantity: 3, locations: vec!["x".into()] }];
+        let cart = Cart {
+            lines,
+            locations: vec!["y".into()],
+            routing: Routing::Single,
+            allow_partial: true,
+        };
+        let (item, location, location_name) = (ItemId(11), LocationId(12), "x".into());
+        let allocations = vec![Allocation {
+            line: 0,
+            item,
+            location,
+            location_name,
+            quantity: 3,
+            backordered: 2,
+            shortfall: 1,
+            counted: true,
+        }];
+        let (sold, first_cart) = (Some(allocations.clone()), Some(Box::new(cart.clone())));
+        let (created_at, expire_at, batch) = (Time(10), Time(20), BatchId(30));
+        let contents = Contents {
+            cart,
+            version: 2,
+            created_at,
+            expire_at,
+            batch,
+            allocations,
+            sold,
+            first_cart,
+        };
+        assert_eq!(
+            *read,
+            Reservation {
+                shop: ShopId(7),
+                id: "r1".into(),
+                state: State::Claimed,
+                due_at: Time(99),
+                contents
+            }
+        );
+    }
+
+    #[test]
+    fn a_movement_stored_in_the_first_format_still_opens() {
+        let fields = (11, 12, 99, [("Adjustment", -2, 5, "id", "damaged")]);
+
+        let Change::Moved(ItemId(11), LocationId(12), Time(99), read) = stored("Moved", fields)
+        else {
+            panic!("not that level's movement")
+        };
+
+        let (kind, reference, reason) = (MovementKind::Adjustment, "id".into(), "damaged".into());
+        assert_eq!(*read, [Movement { kind, delta: -2, unsold_after: 5, reference, reason }]);
+    }
+}

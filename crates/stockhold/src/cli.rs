@@ -1,5 +1,6 @@
 //! The command line.
 
+use std::num::NonZero;
 use std::process::ExitCode;
 
 use clap::error::{ContextKind, ContextValue, ErrorKind};
@@ -20,6 +21,9 @@ pub struct Cli {
     command: Command,
     #[command(flatten)]
     log: LogArgs,
+    /// Threads that do the work [default: half of the cores]
+    #[arg(long, env = "STOCKHOLD_THREADS", global = true, hide_short_help = true)]
+    threads: Option<NonZero<usize>>,
 }
 
 #[derive(Subcommand)]
@@ -83,6 +87,14 @@ impl Cli {
     /// Reads the process's arguments, or exits with help or an error.
     pub fn from_arguments() -> Self {
         Self::try_parse().unwrap_or_else(|error| hide_stray_argument(error).exit())
+    }
+
+    /// One thread serves more checkouts than a core of MySQL does, and each further thread makes
+    /// every call dearer by passing it between cores.
+    pub fn threads(&self) -> usize {
+        let half =
+            || std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2));
+        self.threads.map_or_else(half, NonZero::get)
     }
 
     pub async fn run(self) -> ExitCode {

@@ -5,7 +5,8 @@ use std::process::ExitCode;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-#[tokio::main]
-async fn main() -> ExitCode {
-    stockhold::Cli::from_arguments().run().await
+fn main() -> std::io::Result<ExitCode> {
+    let cli = stockhold::Cli::from_arguments();
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    Ok(runtime.worker_threads(cli.threads()).enable_all().build()?.block_on(cli.run()))
 }

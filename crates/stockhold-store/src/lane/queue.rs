@@ -2,11 +2,13 @@
 
 use std::collections::VecDeque;
 use std::hash::BuildHasher;
+use std::time::Duration;
 
 use hashbrown::{HashMap, HashSet};
 use parking_lot::Mutex;
 use stockhold_core::{Action, ShopId};
 use tokio::sync::Notify;
+use tokio::time::{Instant, timeout_at};
 
 use super::Job;
 use crate::{Error, Result};
@@ -20,6 +22,13 @@ const WAITING_WEIGHT: usize = 64 << 20;
 /// A shop with fewer waiting than this is let into a full queue, up to twice its limits, so that
 /// one shop's sale sheds no other shop's checkouts.
 const SHOP_ALLOWANCE: usize = 32;
+
+/// A batch this large shows a rush, in which a transaction's fixed cost is what limits throughput.
+/// The next one may then wait for [`GATHERED`] requests: for as long as the last took, and at most
+/// for [`GATHER_TIME`].
+const RUSH: usize = 32;
+const GATHERED: usize = 128;
+const GATHER_TIME: Duration = Duration::from_millis(20);
 
 /// A request's bytes, plus a charge for the rows that each line costs.
 fn weight(job: &Job) -> usize {
@@ -50,6 +59,7 @@ struct State {
     turns: VecDeque<ShopId>,
     jobs: usize,
     weight: usize,
+    gather_until: Option<Instant>,
 }
 
 impl State {
@@ -74,6 +84,8 @@ pub struct Queue {
 pub struct Turn<'a> {
     queue: &'a Queue,
     shops: HashSet<ShopId>,
+    /// When the batch was dealt, if it shows a rush.
+    rush_since: Option<Instant>,
 }
 
 impl Queue {
@@ -124,6 +136,11 @@ impl Queue {
     /// No two jobs of a batch have the same id.
     pub async fn next_batch(&self) -> (Vec<Job>, Turn<'_>) {
         loop {
+            if let Some(until) = self.gathering() {
+                // Whether the time is up or a request has come, the queue is looked at again.
+                let _ = timeout_at(until, self.wake.notified()).await;
+                continue;
+            }
             let (jobs, turn) = self.deal();
             if !jobs.is_empty() {
                 return (jobs, turn);
@@ -131,6 +148,13 @@ impl Queue {
             drop(turn);
             self.wake.notified().await;
         }
+    }
+
+    fn gathering(&self) -> Option<Instant> {
+        let state = self.state.lock();
+        state
+            .gather_until
+            .filter(|&until| (2..GATHERED).contains(&state.jobs) && Instant::now() < until)
     }
 
     fn deal(&self) -> (Vec<Job>, Turn<'_>) {
@@ -175,13 +199,17 @@ impl Queue {
         }
         passed_over.into_iter().rev().for_each(|id| state.turns.push_front(id));
         repeats.into_iter().rev().for_each(|job| state.add(job, VecDeque::push_front));
-        (batch, Turn { queue: self, shops })
+        let rush_since = (batch.len() >= RUSH).then(Instant::now);
+        (batch, Turn { queue: self, shops, rush_since })
     }
 }
 
 impl Drop for Turn<'_> {
     fn drop(&mut self) {
         let mut state = self.queue.state.lock();
+        if let Some(since) = self.rush_since {
+            state.gather_until = Some(Instant::now() + since.elapsed().min(GATHER_TIME));
+        }
         for id in &self.shops {
             let shop = state.shops.get_mut(id).expect("a shop is kept while it is in a batch");
             shop.batches -= 1;

@@ -63,11 +63,12 @@ impl Output {
     }
 
     /// Prints a list as its pages come.
-    pub async fn list<R>(&mut self, mut pages: Pages<'_, R>, Limit { limit }: Limit) -> Result
+    pub async fn list<R>(&mut self, pages: Pages<'_, R>, Limit { limit }: Limit) -> Result
     where
         R: Paged<Item: View>,
     {
         let mut left = limit.unwrap_or(usize::MAX);
+        let mut pages = pages.for_at_most(left);
         while left > 0
             && let Some(mut items) = pages.next().await?
         {

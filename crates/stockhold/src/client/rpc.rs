@@ -72,7 +72,7 @@ rpcs! {
 
 pub trait Paged: Rpc {
     type Item;
-    fn at(self, page_token: String) -> Self;
+    fn at(self, page_token: String, size: usize) -> Self;
     fn items(page: Self::Response) -> Vec<Self::Item>;
     fn take_token(page: &mut Self::Response) -> String;
 }
@@ -82,8 +82,8 @@ macro_rules! paged {
         impl Paged for $request {
             type Item = $item;
 
-            fn at(self, page_token: String) -> Self {
-                Self { page_token, page_size: limits::PAGE as i32, ..self }
+            fn at(self, page_token: String, size: usize) -> Self {
+                Self { page_token, page_size: size as i32, ..self }
             }
 
             fn items(page: Self::Response) -> Vec<$item> {
@@ -110,18 +110,24 @@ pub struct Pages<'a, R> {
     client: &'a Client,
     request: R,
     token: Option<String>,
+    size: usize,
 }
 
 impl Client {
     pub fn pages<R: Paged>(&self, request: R) -> Pages<'_, R> {
-        Pages { client: self, request, token: Some(String::new()) }
+        Pages { client: self, request, token: Some(String::new()), size: limits::PAGE }
     }
 }
 
 impl<R: Paged> Pages<'_, R> {
+    /// Asks for no larger pages than it takes to get this many items.
+    pub fn for_at_most(self, items: usize) -> Self {
+        Self { size: items.clamp(1, limits::PAGE), ..self }
+    }
+
     pub async fn next_page(&mut self) -> Result<Option<R::Response>> {
         let Some(token) = self.token.take() else { return Ok(None) };
-        let mut page = self.client.call(self.request.clone().at(token)).await?;
+        let mut page = self.client.call(self.request.clone().at(token, self.size)).await?;
         self.token = Some(R::take_token(&mut page)).filter(|token| !token.is_empty());
         Ok(Some(page))
     }

@@ -34,7 +34,7 @@ fn allowance(kind: Kind) -> (usize, usize) {
     }
 }
 
-/// tonic encodes an answer into a buffer of at least this size.
+/// What an unsent answer is charged at least, since it keeps its stream's state alive too.
 const SMALLEST_ANSWER: usize = 8 << 10;
 
 struct Meter {
