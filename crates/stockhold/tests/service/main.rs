@@ -19,6 +19,7 @@ mod paging;
 mod partial;
 mod policies;
 mod protocol;
+mod readme;
 mod retention;
 mod routing;
 mod staged;
