@@ -120,6 +120,8 @@ CREATE TABLE IF NOT EXISTS outbox (
   batch_id   BIGINT NOT NULL,
   levels     MEDIUMBLOB NOT NULL,
   changes    LONGBLOB NOT NULL,
+  -- Asking for a blob's length would read it.
+  bytes      INT AS (LENGTH(levels) + LENGTH(changes)) STORED,
   PRIMARY KEY (shop_id, written_at, batch_id)
 ) ENGINE = InnoDB;
 
@@ -137,6 +139,7 @@ CREATE TABLE IF NOT EXISTS events (
   created_at BIGINT NOT NULL,
   levels     MEDIUMBLOB NOT NULL,
   changes    LONGBLOB NOT NULL,
+  bytes      INT AS (LENGTH(levels) + LENGTH(changes)) STORED,
   PRIMARY KEY (shop_id, number),
   KEY due (created_at)
 ) ENGINE = InnoDB;

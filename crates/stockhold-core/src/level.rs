@@ -78,9 +78,10 @@ impl Level {
         if self.policy.untracked { UNLIMITED } else { (self.limit() - self.held()).max(0) }
     }
 
-    /// Sets units aside, from the pool first. Returns how many of them are backorders.
+    /// Sets units aside: unissued ones first, then the pool's, then backorders. Returns how many
+    /// are backorders.
     pub(crate) fn take(&mut self, units: i64) -> i64 {
-        let from_pool = units.min(self.pool);
+        let from_pool = (units - self.headroom().max(0)).clamp(0, self.pool);
         self.pool -= from_pool;
         self.issued += units - from_pool;
         (self.held() - self.unsold).clamp(0, units)

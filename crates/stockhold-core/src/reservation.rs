@@ -170,12 +170,14 @@ impl Reservation {
         }
     }
 
-    /// Roughly what the reservation takes up in a message.
+    /// Roughly what the reservation takes up in a row, and at most in a message.
     pub fn bytes(&self) -> usize {
         let each = |units: &Allocation| self.sku(units).len() + units.location_name.len() + 32;
+        let Contents { cart, first_cart, allocations, sold, .. } = &self.contents;
+        let carts = cart.bytes() + first_cart.as_deref().map_or(0, Cart::bytes);
         self.id.len()
             + 80
-            + self.contents.cart.bytes()
-            + self.allocations().iter().map(each).sum::<usize>()
+            + carts
+            + allocations.iter().chain(sold.iter().flatten()).map(each).sum::<usize>()
     }
 }

@@ -65,6 +65,8 @@ struct Flow<'a> {
     left: HashMap<LevelKey, i64>,
     /// The slots that have drawn on each level.
     takers: HashMap<LevelKey, Vec<Slot>>,
+    /// Levels from which no chain of moves reaches free units. That never changes again.
+    spent: HashSet<LevelKey>,
     total: i64,
 }
 
@@ -76,8 +78,15 @@ impl<'a> Flow<'a> {
     ) -> Self {
         let from: Vec<_> = demand.lines.iter().map(from).collect();
         let taken = from.iter().map(|locations| vec![0; locations.len()]).collect();
-        let mut flow =
-            Self { demand, from, taken, left: HashMap::new(), takers: HashMap::new(), total: 0 };
+        let mut flow = Self {
+            demand,
+            from,
+            taken,
+            left: HashMap::new(),
+            takers: HashMap::new(),
+            spent: HashSet::new(),
+            total: 0,
+        };
         for (line, need) in demand.lines.iter().enumerate() {
             let mut short = need.quantity;
             for place in 0..flow.from[line].len() {
@@ -128,7 +137,7 @@ impl<'a> Flow<'a> {
         while let Some(mover) = queue.pop_front() {
             for slot in (0..self.from[mover].len()).map(|place| (mover, place)) {
                 let level = self.level(slot);
-                if !seen.insert(level) {
+                if self.spent.contains(&level) || !seen.insert(level) {
                     continue;
                 }
                 let left = *self.left.entry(level).or_insert_with(|| supply(level).max(0));
@@ -156,6 +165,7 @@ impl<'a> Flow<'a> {
                 }
             }
         }
+        self.spent.extend(seen);
         None
     }
 

@@ -30,7 +30,7 @@ impl Store {
         self.repeat("scan", scan::Scan::default());
         self.repeat("sweep", sweep::Sweep);
         self.repeat("sequence", sequence::Sequence::default());
-        self.repeat("purge", purge::Purge);
+        self.repeat("purge", purge::Purge::default());
         if let Some(retention) = self.settings.history_retention {
             self.repeat("purge history", purge::PurgeHistory::new(retention));
         }

@@ -22,10 +22,19 @@ async fn commit(conn: &mut Conn, write: Write) -> Result<()> {
 }
 
 /// Ended reservations, request ids and events.
-pub struct Purge;
+#[derive(Default)]
+pub struct Purge {
+    /// How often the step is halved. Rows can be so large that a full one would never end in time.
+    halvings: u32,
+}
 
 impl Job for Purge {
     async fn step(&mut self, store: &Store) -> Result<Duration> {
+        let [rows, event_rows] =
+            [ROWS_PER_STEP, EVENT_ROWS_PER_STEP].map(|most| (most >> self.halvings).max(1));
+        // Raised before the work and lowered after it, so that only a failure leaves it higher.
+        let halvings = self.halvings;
+        self.halvings = (halvings + 2).min(ROWS_PER_STEP.ilog2());
         let conn = &mut store.db.conn(Tag::Purge).await?;
         let started = Instant::now();
         let until = conn.fetch_one(tables::now()).await? - store.settings.retention;
@@ -34,7 +43,7 @@ impl Job for Purge {
             .fetch(reservations::due(
                 &[State::Claimed, State::Released, State::Expired],
                 until,
-                ROWS_PER_STEP,
+                rows,
             ))
             .await?;
         commit(
@@ -42,15 +51,14 @@ impl Job for Purge {
             reservations::purge(ended.iter().map(|(shop, id)| (*shop, id.as_str())), until),
         )
         .await?;
-        let old: Vec<_> = conn.fetch(requests::due(until, ROWS_PER_STEP)).await?;
+        let old: Vec<_> = conn.fetch(requests::due(until, rows)).await?;
         commit(conn, requests::purge(old.iter().map(|(shop, id)| (*shop, id.as_str())), until))
             .await?;
-        let read: Vec<_> = conn.fetch(events::due(until, EVENT_ROWS_PER_STEP)).await?;
+        let read: Vec<_> = conn.fetch(events::due(until, event_rows)).await?;
         commit(conn, events::delete(&read)).await?;
 
-        let behind = ended.len() == ROWS_PER_STEP
-            || old.len() == ROWS_PER_STEP
-            || read.len() == EVENT_ROWS_PER_STEP;
+        self.halvings = halvings.saturating_sub(1);
+        let behind = ended.len() == rows || old.len() == rows || read.len() == event_rows;
         Ok(if behind { started.elapsed() } else { IDLE.max(started.elapsed() * 5) })
     }
 }

@@ -42,13 +42,14 @@ impl Job for Sequence {
             .fetch(outbox::shops_after(self.after, ROWS_PER_STEP))
             .await?;
         let next = rows.get(ROWS_PER_STEP - 1).copied();
+        // Moved on first, so that a shop whose rows fail does not keep the later ones from their turn.
+        self.after = next.unwrap_or_default();
         if !rows.is_empty() {
             self.behind |=
                 store.sequence(Tag::Sequence, rows.into_iter().dedup().collect()).await?;
         }
         self.busy += started.elapsed();
-        if let Some(shop) = next {
-            self.after = shop;
+        if next.is_some() {
             return Ok(Duration::ZERO);
         }
         let Self { busy, behind, .. } = std::mem::take(self);

@@ -18,6 +18,8 @@ use crate::{Error, Result};
 const ROUND_TRIP: Duration = Duration::from_secs(4);
 /// A longer script goes in several round trips, so that each stays far inside [`ROUND_TRIP`].
 const ROUND_TRIP_BYTES: usize = 256 << 10;
+/// One statement may be short and still delete a whole pool.
+const ROUND_TRIP_STATEMENTS: usize = 64;
 /// Attempts at work that keeps losing races. Each loss means that another transaction made progress.
 pub const ATTEMPTS: usize = 10;
 
@@ -104,7 +106,8 @@ impl Conn {
                 bytes += statement.as_str().len();
                 before < ROUND_TRIP_BYTES
             };
-            let (now, later) = rest.split_at(rest.iter().take_while(fits).count());
+            let (now, later) =
+                rest.split_at(rest.iter().take(ROUND_TRIP_STATEMENTS).take_while(fits).count());
             answers.extend(self.round_trip(now).await?);
             rest = later;
         }

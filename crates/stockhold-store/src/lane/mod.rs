@@ -83,7 +83,7 @@ impl Lanes {
     ) -> Result<impl Future<Output = Result<Reservation>> + use<>> {
         let is_reserve = matches!(request.action, Action::Reserve { .. });
         // New carts wait while their shop's claims and releases are behind.
-        if is_reserve && self.ledger.waiting(request.shop) >= WAITING_RESERVES {
+        if is_reserve && self.ledger.is_behind(request.shop) {
             return Err(Error::Overloaded);
         }
         let (reply, answer) = oneshot::channel();

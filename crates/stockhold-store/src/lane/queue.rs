@@ -60,6 +60,8 @@ struct State {
     jobs: usize,
     weight: usize,
     gather_until: Option<Instant>,
+    /// Requests in the next batch, if trouble has made that fewer than [`BATCH_JOBS`].
+    batch_jobs: Option<usize>,
 }
 
 impl State {
@@ -93,8 +95,17 @@ impl Queue {
         Self { limits, state: Mutex::default(), wake: Notify::new() }
     }
 
-    pub fn waiting(&self, shop: ShopId) -> usize {
-        self.state.lock().shops.get(&shop).map_or(0, |shop| shop.jobs.len())
+    /// Whether the queue is half full, and this shop has a part in that.
+    pub fn is_behind(&self, shop: ShopId) -> bool {
+        let state = self.state.lock();
+        (state.jobs >= self.limits.waiting / 2 || state.weight >= WAITING_WEIGHT / 2)
+            && state.shops.get(&shop).is_some_and(|shop| shop.jobs.len() >= SHOP_ALLOWANCE)
+    }
+
+    /// Sets the most requests in a batch, given the present figure.
+    pub fn limit_batches(&self, limit: impl FnOnce(usize) -> usize) {
+        let most = &mut self.state.lock().batch_jobs;
+        *most = Some(limit(most.unwrap_or(BATCH_JOBS)).clamp(1, BATCH_JOBS));
     }
 
     pub fn admit(&self, job: Job) -> Result<()> {
@@ -163,7 +174,7 @@ impl Queue {
         let mut shops = HashSet::new();
         let (mut ids, mut repeats, mut passed_over) = (HashSet::new(), Vec::new(), Vec::new());
         let mut batch_weight = 0;
-        while batch.len() + repeats.len() < BATCH_JOBS
+        while batch.len() + repeats.len() < state.batch_jobs.unwrap_or(BATCH_JOBS)
             && batch_weight < BATCH_WEIGHT
             && let Some(id) = state.turns.pop_front()
         {
@@ -213,7 +224,10 @@ impl Drop for Turn<'_> {
         for id in &self.shops {
             let shop = state.shops.get_mut(id).expect("a shop is kept while it is in a batch");
             shop.batches -= 1;
-            if shop.batches == 0 && shop.jobs.is_empty() {
+            if !shop.jobs.is_empty() {
+                // They came while the shop was busy, and so woke nobody.
+                self.queue.wake.notify_one();
+            } else if shop.batches == 0 {
                 state.shops.remove(id);
             }
         }

@@ -17,10 +17,11 @@ use crate::db::{ATTEMPTS, Patience};
 use crate::metrics::{self, METRICS};
 use crate::{Error, Result, Store};
 
-/// How long a lane stays wary after the last sign of a stuck lock.
-const WARY: Duration = Duration::from_secs(2);
-/// A lock that has blocked a request for this long is no ordinary contention.
-const STUCK: Duration = Duration::from_secs(1);
+/// How long a lane stays wary after a lock timeout.
+const WARY: Duration = Duration::from_secs(3);
+/// Blocked requests, which hold up no other shop, wait for locks again sooner. If the row is still
+/// stuck, their timeout keeps the lane wary. If it is merely busy, NOWAIT would never win it.
+const WARY_WHEN_BLOCKED: Duration = Duration::from_secs(1);
 /// The pause before a blocked request is tried again, and the age at which it is given up.
 const PAUSE: Duration = Duration::from_millis(200);
 const GIVE_UP: Duration = Duration::from_secs(3);
@@ -36,17 +37,13 @@ enum Path {
 struct Worker {
     store: Arc<Store>,
     path: Path,
-    wary_until: Arc<Mutex<Instant>>,
+    timed_out: Arc<Mutex<Option<Instant>>>,
 }
 
 impl Store {
     pub(crate) fn start_lanes(self: &Arc<Self>) {
         for path in [Path::Pool, Path::Ledger] {
-            let worker = Worker {
-                store: Arc::clone(self),
-                path,
-                wary_until: Arc::new(Mutex::new(Instant::now())),
-            };
+            let worker = Worker { store: Arc::clone(self), path, timed_out: Arc::default() };
             for _ in 0..(self.settings.max_connections / 4).max(1) {
                 self.tasks.spawn(worker.clone().work());
             }
@@ -78,7 +75,8 @@ impl Worker {
             if jobs.is_empty() {
                 continue;
             }
-            let patience = if Instant::now() < *self.wary_until.lock() {
+            let wary = if !shared && jobs[0].blocked { WARY_WHEN_BLOCKED } else { WARY };
+            let patience = if self.timed_out.lock().is_some_and(|at| at.elapsed() < wary) {
                 Patience::NoWait
             } else {
                 Patience::Wait
@@ -91,10 +89,8 @@ impl Worker {
                     parts.push((jobs, conflicts + 1));
                 }
                 Err(Error::Locked) => {
-                    if patience == Patience::Wait
-                        || jobs.iter().any(|job| job.blocked && job.since.elapsed() > STUCK)
-                    {
-                        *self.wary_until.lock() = Instant::now() + WARY;
+                    if patience == Patience::Wait {
+                        *self.timed_out.lock() = Some(Instant::now());
                     }
                     if jobs.iter().all(|job| job.since.elapsed() > GIVE_UP) {
                         jobs.into_iter().for_each(|job| job.answer(Err(Error::Locked)));
@@ -111,6 +107,8 @@ impl Worker {
                 }
                 Err(error) => {
                     tracing::warn!(%error, requests = jobs.len(), "a batch failed");
+                    // It may have been too much to do in time, and its callers will send it again.
+                    self.queue().limit_batches(|_| jobs.len() / 8);
                     jobs.into_iter().for_each(|job| job.answer(Err(error.clone())));
                 }
             }
@@ -133,13 +131,17 @@ impl Worker {
     }
 
     fn dispatch(&self, jobs: Vec<Job>, outcomes: Vec<Outcome>) {
-        let mut undecided = Vec::new();
+        let (size, mut undecided) = (jobs.len(), Vec::new());
         for (job, outcome) in jobs.into_iter().zip(outcomes) {
             match outcome {
                 Outcome::Done(outcome) => job.answer(outcome.map_err(Error::from)),
                 Outcome::ToLedger => undecided.push(job),
             }
         }
+        // The ledger lane learns the size of a claim only by reading it, and leaves what does not fit.
+        let fitted = (matches!(self.path, Path::Ledger) && !undecided.is_empty())
+            .then_some(size - undecided.len());
+        self.queue().limit_batches(|most| 2 * fitted.unwrap_or(most));
         match self.path {
             Path::Pool => {
                 METRICS.depletions.add(undecided.len() as u64, &[]);

@@ -49,7 +49,7 @@ pub fn insert(rows: impl IntoIterator<Item = (ShopId, i64, Payload)>, now: Time)
 /// The number and size of a feed's rows from `first` on.
 pub fn sizes(shop: ShopId, first: i64, limit: usize) -> Select<(i64, usize)> {
     Select::new([sql!(
-        "SELECT number, LENGTH(levels) + LENGTH(changes) FROM events FORCE INDEX (PRIMARY) \
+        "SELECT number, bytes FROM events FORCE INDEX (PRIMARY) \
          WHERE shop_id = {} AND number >= {} ORDER BY number LIMIT {}",
         shop,
         first,

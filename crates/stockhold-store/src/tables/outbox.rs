@@ -63,7 +63,7 @@ pub fn shops_after(shop: ShopId, limit: usize) -> Select<ShopId> {
 pub fn first(shops: impl IntoIterator<Item = ShopId>, limit: usize) -> Select<(Key, usize)> {
     Select::new(of_shops(shops).into_iter().map(|shops| {
         sql!(
-            "SELECT shop_id, written_at, batch_id, LENGTH(levels) + LENGTH(changes) FROM outbox FORCE INDEX (PRIMARY) \
+            "SELECT shop_id, written_at, batch_id, bytes FROM outbox FORCE INDEX (PRIMARY) \
              WHERE {} ORDER BY shop_id, written_at, batch_id LIMIT {}",
             shops,
             limit

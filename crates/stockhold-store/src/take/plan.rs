@@ -20,6 +20,10 @@ use crate::lane::Request;
 /// Hints kept for one item. Its other levels are surveyed for each batch that wants them.
 const HINTS_PER_ITEM: usize = 32;
 
+/// Units that one batch locks one by one. Carts beyond that go to the ledger lane, which takes
+/// from a pool with one short statement, if it needs to at all.
+const UNITS_PER_BATCH: i64 = 20_000;
+
 pub enum Decision {
     Take {
         plan: Plan,
@@ -93,13 +97,22 @@ impl<'a> Batch<'a> {
         }
         self.survey = Survey::take(conn, catalog, &self.shops, &wanted, scarce).await?;
 
-        let mut planned = HashMap::new();
+        let (mut planned, mut units) = (HashMap::new(), 0);
         let mut decide = |(&cart, guess): (&usize, Option<Plan>)| {
             let decision = match guess {
                 Some(plan) => Decision::Take { plan, leans_on_others: false },
                 None => self.route(cart, &planned, pool_size),
             };
             if let Decision::Take { plan, .. } = &decision {
+                units += plan
+                    .iter()
+                    .filter(|take| self.is_counted(take.level))
+                    .map(|take| take.quantity)
+                    .sum::<i64>();
+                if units > UNITS_PER_BATCH {
+                    return Decision::ToLedger;
+                }
+
                 plan.iter()
                     .for_each(|take| *planned.entry(take.level).or_default() += take.quantity);
             }

@@ -150,3 +150,26 @@ async fn the_audit_names_each_level_whose_books_are_off_and_fails() {
         "{report}"
     );
 }
+
+#[tokio::test]
+async fn large_carts_that_were_amended_to_small_ones_can_all_expire_at_once() {
+    let server = Server::start(QUIET).await;
+    let (shop, db) = (server.shop(1), &server.db);
+    let place = "x".repeat(250);
+    shop.set(&format!("A@{place}=20000")).await;
+    let line = Line { sku: "A".into(), quantity: 1, locations: vec![place; 100] };
+    // Together their first carts are more than MySQL takes in one packet.
+    for n in 0..36 {
+        let id = format!("r{n}");
+        shop.send(ReserveRequest { lines: vec![line.clone(); 40], ..cart(&id, "") }).await.unwrap();
+        shop.send(amendment(&id, 1, "A:1")).await.unwrap();
+    }
+    let connection = &mut db.connect().await;
+    run(connection, "UPDATE reservations SET due_at = 1").await;
+
+    let _sweeper = db.command(&["replenish"]).spawn().unwrap();
+
+    let held = "SELECT COUNT(*) FROM reserved_quantities";
+    eventually("all are swept", async || number(connection, held).await == 0).await;
+    db.audit().await;
+}
