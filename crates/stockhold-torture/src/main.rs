@@ -14,7 +14,7 @@ mod sale;
 mod soak;
 mod torture;
 
-use anyhow::bail;
+use anyhow::{Result, bail};
 use clap::Parser;
 
 /// Tests real Stockhold servers on a private MySQL. Fails if a promise is broken.
@@ -27,16 +27,17 @@ enum Command {
 }
 
 #[tokio::main]
-async fn main() -> anyhow::Result<()> {
-    let run = async {
-        match Command::parse() {
-            Command::Run(args) => torture::run(args).await,
-            Command::Soak(args) => soak::run(args).await,
-        }
-    };
-    // Returning stops every process that was started, and deletes the data.
+async fn main() -> Result<()> {
+    match Command::parse() {
+        Command::Run(args) => torture::run(args).await,
+        Command::Soak(args) => until_interrupted(soak::run(args)).await,
+    }
+}
+
+/// Turns Ctrl-C into an error, so that processes are stopped and their data is deleted.
+async fn until_interrupted<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     tokio::select! {
         _ = tokio::signal::ctrl_c() => bail!("interrupted"),
-        result = run => result,
+        result = work => result,
     }
 }

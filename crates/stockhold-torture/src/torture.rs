@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use futures::future::try_join_all;
+use futures::future::{try_join, try_join_all};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
@@ -97,10 +97,9 @@ impl Run<'_> {
             }
             Ok(())
         };
-        tokio::try_join!(sales, faults)?;
-
-        let surprises = std::mem::take(&mut *fleet.surprises.lock());
-        surprises.into_iter().for_each(|surprise| self.report.lock().fail(surprise));
+        let outcome = crate::until_interrupted(try_join(sales, faults)).await;
+        fleet.surprises.lock().drain(..).for_each(|surprise| self.report.lock().fail(surprise));
+        outcome?;
         self.args.program.audit(&injector.cluster.lab.url()).await
     }
 
