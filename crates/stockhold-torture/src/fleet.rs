@@ -7,7 +7,7 @@ use anyhow::Result;
 use parking_lot::Mutex;
 use stockhold_proto::v1::ErrorReason;
 use tonic::transport::Channel;
-use tonic::{Code, Status};
+use tonic::{Code, Status, TimeoutExpired};
 use tonic_types::StatusExt;
 
 use crate::history::Answer;
@@ -49,7 +49,10 @@ impl Fleet {
         deadline: Duration,
     ) -> Result<Q::Reply, Status> {
         match tokio::time::timeout(deadline, request.send(self.channel(server)?, deadline)).await {
-            // tonic calls a broken connection UNKNOWN, INTERNAL or CANCELLED.
+            // tonic calls a broken connection UNKNOWN, INTERNAL or CANCELLED, and its own timer CANCELLED.
+            Ok(Err(status)) if status.message() == TimeoutExpired(()).to_string() => {
+                Err(Status::deadline_exceeded("no answer"))
+            }
             Ok(Err(status)) if status.source().is_some() => {
                 Err(Status::unavailable(status.message()))
             }
