@@ -111,6 +111,10 @@ impl Cluster {
         let (daemon, address) = Daemon::serve(&mut command).await?;
         let maps = fs::read_to_string(format!("/proc/{}/maps", daemon.pid))?;
         ensure!(skew.is_none() || maps.contains("faketime"), "the server did not load libfaketime");
+        // libfaketime leaves these behind when its process is killed.
+        for name in ["faketime_shm", "sem.faketime_sem"].iter().filter(|_| skew.is_some()) {
+            let _ = fs::remove_file(format!("/dev/shm/{name}_{}", daemon.pid));
+        }
         self.servers[server] = Some(daemon);
         self.fleet.join(server, &address)
     }
