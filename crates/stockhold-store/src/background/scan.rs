@@ -28,6 +28,9 @@ pub struct Scan {
     after: LevelKey,
     /// The rows of idle pools so far in this round.
     rows: i64,
+    /// What equal shares leave of the budget, and how much of it pools have kept in this round.
+    spare: i64,
+    kept: i64,
     census_due: Option<Instant>,
 }
 
@@ -55,6 +58,14 @@ impl Job for Scan {
             let missing = (target - units).min(row.level.headroom()).max(0);
             Gap { key: row.key, units, missing, excess: (units - most).max(0) }
         };
+        let gap = |row| {
+            let mut gap = gap(row);
+            // When the share falls by one, most pools can keep their unit, and need not all be trimmed.
+            if gap.excess == 1 && gap.units <= settings.pool_size && self.kept < self.spare {
+                (gap.excess, self.kept) = (0, self.kept + 1);
+            }
+            gap
+        };
         let read = rows.len();
         let gaps = within(UNITS_PER_STEP, rows.into_iter().map(gap), |gap| {
             (gap.missing + gap.excess) as usize
@@ -66,10 +77,10 @@ impl Job for Scan {
             low.extend((gap.missing > 0 && self.rows <= settings.pool_budget).then_some(gap));
         }
         let round_over = gaps.len() == read && read < LEVELS_PER_STEP;
-        (self.after, self.rows) = gaps
+        (self.after, self.rows, self.kept) = gaps
             .last()
             .filter(|_| !round_over)
-            .map(|last| (last.key, self.rows))
+            .map(|last| (last.key, self.rows, self.kept))
             .unwrap_or_default();
 
         if !low.is_empty() {
@@ -123,7 +134,10 @@ impl Scan {
                 None => break,
             }
         }
-        store.demand.set_share(share(&wanted, size, store.settings.pool_budget));
+        let share = share(&wanted, size, store.settings.pool_budget);
+        let shared: i64 = wanted.iter().map(|(&rows, levels)| rows.min(share) * levels).sum();
+        self.spare = store.settings.pool_budget - shared;
+        store.demand.set_share(share);
         self.census_due = Some(Instant::now() + (started.elapsed() * 2 * REST).max(BETWEEN_ROUNDS));
         Ok(())
     }

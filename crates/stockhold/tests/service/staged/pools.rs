@@ -173,3 +173,14 @@ async fn large_carts_that_were_amended_to_small_ones_can_all_expire_at_once() {
     eventually("all are swept", async || number(connection, held).await == 0).await;
     db.audit().await;
 }
+
+#[tokio::test]
+async fn when_the_share_falls_by_one_only_the_pools_past_the_budget_are_trimmed() {
+    let db = stocked("A=1 B=1 C=1 D=1").await;
+    let _server = db.serve(&["--pool-budget", "3"]).await;
+
+    until_pool(&db, "D", 0).await;
+
+    let rows = number(&mut db.connect().await, "SELECT COUNT(*) FROM reservation_units").await;
+    assert_eq!(rows, 3);
+}
