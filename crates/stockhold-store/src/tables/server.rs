@@ -32,7 +32,8 @@ pub fn grants() -> Select<String> {
 pub fn exercise_rights(table: &'static str) -> Write {
     let table = Keyword(table);
     Write::new([
-        sql!("INSERT INTO {0} SELECT * FROM {0} WHERE FALSE", table),
+        // IGNORE, because MySQL asks for the other columns even when there is no row.
+        sql!("INSERT IGNORE INTO {0} (shop_id) SELECT shop_id FROM {0} WHERE FALSE", table),
         sql!("UPDATE {} SET shop_id = shop_id WHERE FALSE", table),
         sql!("DELETE FROM {} WHERE FALSE", table),
     ])
