@@ -17,8 +17,9 @@ use crate::{Error, Result};
 const BATCH_JOBS: usize = 512;
 /// A batch is closed at this [`weight`]: some 2,000 lines.
 const BATCH_WEIGHT: usize = 512 << 10;
-/// The [`weight`] that may wait in a queue.
-const WAITING_WEIGHT: usize = 64 << 20;
+/// The [`weight`] that may wait in a queue: some 30,000 lines, which is a few seconds of work.
+/// With more, callers would time out in the queue instead of being refused at once.
+const WAITING_WEIGHT: usize = 8 << 20;
 /// A shop with fewer waiting than this is let into a full queue, up to twice its limits, so that
 /// one shop's sale sheds no other shop's checkouts.
 const SHOP_ALLOWANCE: usize = 32;
