@@ -34,8 +34,9 @@ pub fn exercise_rights(table: &'static str) -> Write {
     Write::new([
         // IGNORE, because MySQL asks for the other columns even when there is no row.
         sql!("INSERT IGNORE INTO {0} (shop_id) SELECT shop_id FROM {0} WHERE FALSE", table),
-        sql!("UPDATE {} SET shop_id = shop_id WHERE FALSE", table),
-        sql!("DELETE FROM {} WHERE FALSE", table),
+        // No shop has this id. On MariaDB, `sql_safe_updates` wants a key in the condition.
+        sql!("UPDATE {} SET shop_id = shop_id WHERE shop_id = -1", table),
+        sql!("DELETE FROM {} WHERE shop_id = -1", table),
     ])
 }
 
