@@ -3,6 +3,13 @@
 # The Cargo profile of `run`, `loadtest`, `examples`, `check-deploy`, `torture` and `soak`: release or dev.
 PROFILE ?= release
 
+# What `test-versions` tests on.
+SERVERS ?= mysql-8.0.33 mysql-8.4.2 mysql-9.6.0 mariadb
+# What `check-install` checks.
+INSTALLS ?= git crates dist
+# Tests of MySQL itself: of its accounts, TLS, query plans, lock tables and replication.
+NOT_ON_VITESS := dev:: scaling::replica scaling::primary
+
 TARGET := $(or $(CARGO_TARGET_DIR),$(CURDIR)/target)
 BUILT := $(TARGET)/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
 VENV := .tools/venv
@@ -15,7 +22,7 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 # Before 4.4, make looks up a simple command in the PATH it started with, unless the shell is not its default.
 SHELL := /usr/bin/env bash
 
-.PHONY: build run test lint loadtest examples check-deploy bench torture soak stubs
+.PHONY: build run test test-versions test-vitess lint loadtest examples check-deploy check-install dist bench torture soak stubs
 .NOTPARALLEL:
 
 build:
@@ -30,10 +37,23 @@ test:
 	cargo build --locked --workspace
 	"$(TARGET)/debug/with-mysql" cargo test --locked --workspace $(TEST_ARGS)
 
+test-versions:
+	$(INSTALL) $(SERVERS)
+	set -e; for server in $(SERVERS); do \
+		echo "Testing on $$server"; PATH="$(CURDIR)/.tools/servers/$$server:$$PATH" $(MAKE) test; \
+	done
+
+test-vitess: build
+	$(INSTALL) mysql grpcurl redis-server faketime vtcombo
+	STOCKHOLD_TEST_VSCHEMA="$(CURDIR)/deploy/vitess/vschema.json" "$(BUILT)/with-mysql" --tcp \
+		cargo test --locked --workspace --test service -- --include-ignored $(NOT_ON_VITESS:%=--skip %)
+	"$(BUILT)/stockhold-torture" run $(UNDER_TEST) --setups vitess --operations 10000 --faults 10 $(TORTURE_ARGS)
+
 lint: stubs
-	$(INSTALL) shellcheck
+	$(INSTALL) shellcheck cargo-deny
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- --deny warnings
+	cargo deny --locked --workspace check licenses bans sources
 	buf lint proto
 	shellcheck $(SHELL_SCRIPTS)
 	cd examples/go && ! gofmt -l *.go | grep . && go vet . && go tool staticcheck .
@@ -53,8 +73,16 @@ check-deploy: build
 	$(INSTALL) mysql grpcurl jq go curl prometheus docker-compose kustomize actionlint
 	PATH="$(BUILT):$$PATH" with-mysql deploy/check
 
+check-install:
+	$(INSTALL) mysql grpcurl jq
+	TARGET="$(TARGET)" scripts/check-install $(INSTALLS)
+
+dist:
+	cargo build --locked --workspace --release --bin stockhold
+	TARGET="$(TARGET)" scripts/make-dist
+
 bench:
-	$(INSTALL) mysql redis-server
+	$(INSTALL) mysql redis-server vtcombo
 	cargo build --locked --workspace --release
 	"$(TARGET)/release/stockhold-loadtest" bench $(BENCH_ARGS)
 

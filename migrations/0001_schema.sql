@@ -143,3 +143,10 @@ CREATE TABLE IF NOT EXISTS events (
   PRIMARY KEY (shop_id, number),
   KEY due (created_at)
 ) ENGINE = InnoDB;
+
+-- The primary's clock, as one row of shop 0. A replica's copy shows how far behind the replica is.
+CREATE TABLE IF NOT EXISTS heartbeat (
+  shop_id BIGINT NOT NULL,
+  beat_at BIGINT NOT NULL,
+  PRIMARY KEY (shop_id)
+) ENGINE = InnoDB;

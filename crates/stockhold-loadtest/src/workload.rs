@@ -9,6 +9,8 @@ use stockhold_proto::v1::{
     Line, ReserveRequest, SetStockRequest, StockCount, stock_service_client::StockServiceClient,
 };
 
+use crate::drive::Remote;
+
 /// More units than any run can sell.
 pub const PLENTY: i64 = 1_000_000_000;
 /// The contract's limit on the entries of one SetStock.
@@ -24,20 +26,34 @@ pub struct Workload {
     /// Carts are spread evenly over the shops.
     pub shops: i64,
     pub sku_prefix: &'static str,
+    /// Shorter SKUs are padded to this.
+    pub sku_bytes: usize,
     /// SKUs in each shop. The n-th most popular sells 1/n as often as the first.
     pub skus: u64,
     /// With several, the first has none of every other SKU.
     pub locations: u64,
-    /// A cart has from one to this many lines, each one unit of a different SKU.
-    pub max_lines: usize,
+    /// The fewest and the most lines of a cart. Each has a different SKU.
+    pub lines: (usize, usize),
+    /// Units on each line.
+    pub quantity: i32,
 }
 
 impl Workload {
-    pub const HOT: Self =
-        Self { first_shop: 1, shops: 1, sku_prefix: "HOT", skus: 1, locations: 1, max_lines: 1 };
-    pub const MIXED: Self = Self { sku_prefix: "SKU", skus: 10_000, max_lines: 5, ..Self::HOT };
+    pub const HOT: Self = Self {
+        first_shop: 1,
+        shops: 1,
+        sku_prefix: "HOT",
+        skus: 1,
+        locations: 1,
+        lines: (1, 1),
+        quantity: 1,
+        sku_bytes: 0,
+    };
+    pub const MIXED: Self = Self { sku_prefix: "SKU", skus: 10_000, lines: (1, 5), ..Self::HOT };
     pub const SHOPS: Self = Self { shops: 1_000, skus: 10, ..Self::MIXED };
     pub const LOCATIONS: Self = Self { locations: 5, ..Self::MIXED };
+    pub const LARGE_CARTS: Self = Self { lines: (1, 100), ..Self::MIXED };
+    pub const BULK: Self = Self { quantity: 100, ..Self::MIXED };
 
     pub fn levels(&self) -> u64 {
         self.shops as u64 * self.skus * self.locations
@@ -52,6 +68,7 @@ impl Workload {
     fn write_sku(&self, index: u64, sku: &mut String) {
         sku.clear();
         write!(sku, "{}-{index:07}", self.sku_prefix).expect("a String takes any text");
+        sku.extend(std::iter::repeat_n('x', self.sku_bytes.saturating_sub(sku.len())));
     }
 
     pub fn location(index: u64) -> String {
@@ -59,10 +76,8 @@ impl Workload {
     }
 
     /// Creates every level with `units` units. The server refuses to change a level that exists.
-    pub async fn stock(&self, address: &str, units: i64) -> anyhow::Result<()> {
-        let mut client = StockServiceClient::connect(format!("http://{address}"))
-            .await
-            .with_context(|| format!("cannot connect to {address}"))?;
+    pub async fn stock(&self, remote: &Remote, units: i64) -> anyhow::Result<()> {
+        let mut client = StockServiceClient::new(remote.transport().await?);
         let counts: Vec<_> = (0..self.skus)
             .flat_map(|sku| (0..self.locations).map(move |location| (sku, location)))
             .map(|(sku, location)| {
@@ -107,13 +122,14 @@ pub struct Carts {
 }
 
 impl Carts {
-    pub fn draw(&mut self, rng: &mut impl Rng) -> &ReserveRequest {
+    pub fn draw(&mut self, rng: &mut impl Rng) -> &mut ReserveRequest {
         let Self { workload, popularity, picked, cart } = self;
         cart.shop_id = workload.first_shop + rng.random_range(0..workload.shops);
         cart.reservation_id.clear();
         cart.reservation_id.extend((0..TOKEN_BYTES).map(|_| char::from(rng.sample(Alphanumeric))));
 
-        let lines = rng.random_range(1..=workload.max_lines.min(workload.skus as usize));
+        let [fewest, most] = <[_; 2]>::from(workload.lines).map(|n| n.min(workload.skus as usize));
+        let lines = rng.random_range(fewest..=most);
         picked.clear();
         while picked.len() < lines {
             let rank = rng.sample(*popularity) as u64 - 1;
@@ -121,7 +137,8 @@ impl Carts {
                 picked.push(rank);
             }
         }
-        cart.lines.resize_with(lines, || Line { quantity: 1, ..Default::default() });
+        cart.lines
+            .resize_with(lines, || Line { quantity: workload.quantity, ..Default::default() });
         for (line, rank) in cart.lines.iter_mut().zip(picked) {
             workload.write_sku(*rank * SCATTER % workload.skus, &mut line.sku);
         }
@@ -138,7 +155,7 @@ mod tests {
 
     #[test]
     fn the_best_seller_is_in_ten_times_as_many_carts_as_the_tenth() {
-        let workload = Workload { max_lines: 1, ..Workload::MIXED };
+        let workload = Workload { lines: (1, 1), ..Workload::MIXED };
         let (mut carts, mut rng) = (workload.carts(), SmallRng::seed_from_u64(1));
         let sold = (0..100_000).map(|_| carts.draw(&mut rng).lines[0].sku.clone()).counts();
         let ranked = sold.into_values().sorted().rev().collect_vec();

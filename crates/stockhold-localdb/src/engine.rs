@@ -8,7 +8,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 
 use crate::home::Home;
-use crate::process::Process;
+use crate::process::{Process, failure};
 
 const SETTINGS: &[&str] = &[
     "--server-id=1",
@@ -23,7 +23,7 @@ const SETTINGS: &[&str] = &[
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Flavor {
+pub(crate) enum Flavor {
     MySQL,
     MariaDB,
 }
@@ -74,6 +74,10 @@ impl Engine {
         Ok(Self { program, flavor: if is_mariadb { Flavor::MariaDB } else { Flavor::MySQL } })
     }
 
+    pub(crate) fn flavor(&self) -> Flavor {
+        self.flavor
+    }
+
     pub(crate) fn program(&self) -> &Path {
         &self.program
     }
@@ -100,7 +104,10 @@ impl Engine {
         let status =
             Process::spawn(&mut self.initializer(home, &draft)?, &home.log())?.wait().await?;
         if !status.success() {
-            return Err(home.failure(&format!("MySQL could not create its data ({status})")));
+            return Err(failure(
+                &format!("MySQL could not create its data ({status})"),
+                &home.log(),
+            ));
         }
         Ok(fs::rename(draft, data)?)
     }

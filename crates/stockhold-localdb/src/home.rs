@@ -4,14 +4,13 @@ use std::fs::{self, File, Permissions, TryLockError};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use tempfile::TempDir;
 
 const SOCKET: &str = "mysql.sock";
 /// `sun_path` has 104 bytes on macOS and 108 on Linux, the final NUL included.
 const MAX_SOCKET_PATH: usize = 103;
 const OWNER_ONLY: u32 = 0o700;
-const LOG_LINES_SHOWN: usize = 15;
 
 #[derive(Debug)]
 pub(crate) struct Home {
@@ -61,15 +60,6 @@ impl Home {
     pub(crate) fn log(&self) -> PathBuf {
         self.root.join("mysqld.log")
     }
-
-    /// An error that says `what` happened and quotes the end of the server's log.
-    pub(crate) fn failure(&self, what: &str) -> anyhow::Error {
-        let log = fs::read(self.log()).unwrap_or_default();
-        let log = String::from_utf8_lossy(&log);
-        let lines: Vec<_> = log.lines().collect();
-        let tail = lines[lines.len().saturating_sub(LOG_LINES_SHOWN)..].join("\n");
-        anyhow!("{what}. {} ends with:\n{tail}", self.log().display())
-    }
 }
 
 impl Drop for Home {
@@ -87,7 +77,7 @@ fn is_usable_socket(path: &Path) -> bool {
 }
 
 /// In /tmp rather than TMPDIR, which may itself be long.
-fn short_private_dir() -> Result<TempDir> {
+pub(crate) fn short_private_dir() -> Result<TempDir> {
     tempfile::Builder::new()
         .prefix("stockhold-")
         .permissions(Permissions::from_mode(OWNER_ONLY))

@@ -7,17 +7,21 @@ mod engine;
 mod home;
 mod install;
 mod process;
+mod replication;
+mod vitess;
 
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use sqlx::{AssertSqlSafe, Connection, MySqlConnection};
+use sqlx::mysql::MySqlConnectOptions;
+use sqlx::{AssertSqlSafe, ConnectOptions, Connection, MySqlConnection};
 
 use crate::engine::Engine;
 use crate::home::Home;
 use crate::process::{POLL_INTERVAL, Process};
+pub use crate::vitess::LocalVitess;
 
 /// Long enough to replay a full redo log on a busy machine.
 const START_TIMEOUT: Duration = Duration::from_secs(300);
@@ -97,12 +101,13 @@ impl LocalMysql {
             name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_'),
             "the database name {name:?} may have only letters, digits and underscores"
         );
-        let mut connection = self.connect().await?;
-        sqlx::raw_sql(AssertSqlSafe(format!("CREATE DATABASE IF NOT EXISTS `{name}`")))
-            .execute(&mut connection)
-            .await?;
-        hang_up(connection).await;
+        self.execute(&format!("CREATE DATABASE IF NOT EXISTS `{name}`")).await?;
         Ok(self.url(name))
+    }
+
+    /// Runs statements as root.
+    pub async fn execute(&self, sql: &str) -> Result<()> {
+        execute(&self.url(""), sql).await
     }
 
     /// Ends the server as a crash would, with SIGKILL. [`Self::restart`] brings it back.
@@ -123,35 +128,44 @@ impl LocalMysql {
         self.process.terminate().await
     }
 
-    async fn connect(&self) -> sqlx::Result<MySqlConnection> {
-        MySqlConnection::connect(&self.url("")).await
-    }
-
     async fn wait_until_ready(&mut self) -> Result<()> {
-        let deadline = Instant::now() + START_TIMEOUT;
-        loop {
-            if let Some(status) = self.process.exit_status()? {
-                return Err(self.home.failure(&format!("MySQL did not start ({status})")));
-            }
-            match tokio::time::timeout_at(deadline.into(), self.connect()).await {
-                Ok(Ok(connection)) => {
-                    hang_up(connection).await;
-                    return Ok(());
-                }
-                Ok(Err(sqlx::Error::Io(_))) if Instant::now() < deadline => {
-                    tokio::time::sleep(POLL_INTERVAL).await
-                }
-                Ok(Err(error)) => {
-                    return Err(self.home.failure(&format!("cannot log in to MySQL: {error}")));
-                }
-                Err(_) => {
-                    return Err(self
-                        .home
-                        .failure(&format!("MySQL did not answer in {START_TIMEOUT:?}")));
-                }
-            }
-        }
+        let url = self.url("");
+        wait_until_ready(&mut self.process, &url, &self.home.log()).await
     }
+}
+
+/// Connects without the SQL mode that sqlx would set, and that vtgate refuses.
+pub async fn connect(url: &str) -> sqlx::Result<MySqlConnection> {
+    let options = url.parse::<MySqlConnectOptions>()?;
+    options.pipes_as_concat(false).no_engine_substitution(false).connect().await
+}
+
+async fn execute(url: &str, sql: &str) -> Result<()> {
+    let mut connection = connect(url).await?;
+    sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut connection).await?;
+    hang_up(connection).await;
+    Ok(())
+}
+
+async fn wait_until_ready(server: &mut Process, url: &str, log: &Path) -> Result<()> {
+    let deadline = Instant::now() + START_TIMEOUT;
+    let failure = loop {
+        if let Some(status) = server.exit_status()? {
+            break format!("MySQL did not start ({status})");
+        }
+        match tokio::time::timeout_at(deadline.into(), connect(url)).await {
+            Ok(Ok(connection)) => {
+                hang_up(connection).await;
+                return Ok(());
+            }
+            Ok(Err(sqlx::Error::Io(_))) if Instant::now() < deadline => {
+                tokio::time::sleep(POLL_INTERVAL).await
+            }
+            Ok(Err(error)) => break format!("cannot log in to MySQL: {error}"),
+            Err(_) => break format!("MySQL did not answer in {START_TIMEOUT:?}"),
+        }
+    };
+    Err(process::failure(&failure, log))
 }
 
 /// `close` reports a broken pipe when the server is the quicker to hang up, which is no failure.

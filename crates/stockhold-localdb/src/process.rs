@@ -6,11 +6,12 @@ use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
 pub(crate) const POLL_INTERVAL: Duration = Duration::from_millis(25);
+const LOG_LINES_SHOWN: usize = 15;
 /// Long enough to flush a full buffer pool.
 const STOP_TIMEOUT: Duration = Duration::from_secs(120);
 
@@ -89,4 +90,13 @@ impl Drop for Process {
         // `wait` closes the watchdog's input first.
         let _ = self.watchdog.wait();
     }
+}
+
+/// An error that says `what` happened and quotes the end of the server's log.
+pub(crate) fn failure(what: &str, log: &Path) -> anyhow::Error {
+    let text = std::fs::read(log).unwrap_or_default();
+    let text = String::from_utf8_lossy(&text);
+    let lines: Vec<_> = text.lines().collect();
+    let tail = lines[lines.len().saturating_sub(LOG_LINES_SHOWN)..].join("\n");
+    anyhow!("{what}. {} ends with:\n{tail}", log.display())
 }

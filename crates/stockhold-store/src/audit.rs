@@ -7,8 +7,8 @@ use itertools::izip;
 use stockhold_core::{LevelKey, ShopId};
 
 use crate::admin::names;
+use crate::budget::within;
 use crate::db::{Conn, Patience, Script, Tag, retrying};
-use crate::read::within;
 use crate::tables::levels::{self, LevelRow};
 use crate::tables::units;
 use crate::{Result, Store};

@@ -10,7 +10,7 @@ use itertools::Itertools;
 use parking_lot::Mutex;
 use quick_cache::sync::Cache;
 use quick_cache::{Equivalent, Weighter};
-use stockhold_core::{ItemId, LocationId, Locations, ShopId, Time};
+use stockhold_core::{Cart, Item, ItemId, LevelKey, LocationId, Locations, ShopId, Time};
 
 use crate::db::Conn;
 use crate::tables::{items, shops};
@@ -82,6 +82,20 @@ impl Catalog {
         Self { shops, items: Cache::new(CACHED_ITEMS) }
     }
 
+    /// The items and the shops that these carts name.
+    pub async fn look_up<'a>(
+        &self,
+        conn: &mut Conn,
+        carts: &[(ShopId, &'a Cart)],
+    ) -> Result<(Items<'a>, Shops)> {
+        let skus = |&(shop, cart): &(ShopId, &'a Cart)| {
+            cart.lines.iter().map(move |line| (shop, line.sku.as_str()))
+        };
+        let skus = carts.iter().flat_map(skus).collect();
+        let items = self.items(conn, skus).await?;
+        Ok((items, self.shops(conn, carts.iter().map(|&(shop, _)| shop).collect()).await?))
+    }
+
     /// Those of `skus` that their shops have stocked.
     pub async fn items<'a>(
         &self,
@@ -148,6 +162,18 @@ impl Catalog {
         }
         Ok(shops.remove(&shop).unwrap_or_default())
     }
+}
+
+/// The items that have these levels.
+pub fn group_by_item(
+    levels: impl IntoIterator<Item = LevelKey>,
+) -> HashMap<(ShopId, ItemId), Item> {
+    let mut items = HashMap::new();
+    for LevelKey { shop, item, location } in levels {
+        let new = || Item { id: item, locations: Vec::new() };
+        items.entry((shop, item)).or_insert_with(new).locations.push(location);
+    }
+    items
 }
 
 /// Reads the shops' locations from the database.

@@ -13,6 +13,9 @@ const HALF_LIFE: Duration = Duration::from_secs(3);
 /// A pool earns this many rows for each unit recently drawn: about a minute's supply. So one that
 /// sells some 20 units a second, or 100 at once, gets 1,000.
 const ROWS_PER_RECENT_UNIT: i64 = 10;
+/// Claims wait for each refill's commit, so pools that are merely low are refilled together: after
+/// this long, or as soon as one is half gone.
+const GATHER_TIME: Duration = Duration::from_millis(400);
 /// Levels followed at once. Pools beyond that are left to the scan and to inline refills.
 const FOLLOWED: usize = 200_000;
 
@@ -28,6 +31,8 @@ struct Draw {
 struct State {
     draws: HashMap<LevelKey, Draw>,
     low: BTreeSet<LevelKey>,
+    /// Whether a pool in `low` cannot wait.
+    urgent: bool,
     /// When `low` was last empty.
     caught_up: Instant,
     /// The size of an idle pool. `None` until the levels have been counted.
@@ -46,6 +51,7 @@ impl Demand {
         let state = State {
             draws: HashMap::new(),
             low: BTreeSet::new(),
+            urgent: false,
             caught_up: Instant::now(),
             share: None,
             halved: Instant::now(),
@@ -69,12 +75,12 @@ impl Demand {
     fn state_for_adding(&self) -> parking_lot::MutexGuard<'_, State> {
         let mut state = self.state();
         if state.low.is_empty() {
-            state.caught_up = Instant::now();
+            (state.caught_up, state.urgent) = (Instant::now(), false);
         }
         state
     }
 
-    /// Notes units that carts asked of pools, and wakes the replenisher for each that is a third gone.
+    /// Notes units that carts asked of pools, and tells the replenisher of each that is a third gone.
     pub fn record(&self, drawn: impl IntoIterator<Item = (LevelKey, i64)>) {
         let state = &mut *self.state_for_adding();
         for (key, units) in drawn {
@@ -86,7 +92,9 @@ impl Demand {
             let units = units.min(self.pool_size);
             draw.recent += units;
             draw.owed += units;
-            if draw.owed * 3 >= draw.filled && state.low.len() < FOLLOWED && state.low.insert(key) {
+            if draw.owed * 3 >= draw.filled && state.low.len() < FOLLOWED {
+                state.low.insert(key);
+                state.urgent |= draw.owed * 2 >= draw.filled;
                 self.wake.notify_one();
             }
         }
@@ -97,6 +105,7 @@ impl Demand {
         let mut state = self.state_for_adding();
         let room = FOLLOWED.saturating_sub(state.low.len());
         state.low.extend(keys.into_iter().take(room));
+        state.urgent = true;
         self.wake.notify_one();
     }
 
@@ -112,14 +121,20 @@ impl Demand {
     /// Waits for pools that are low, and hands over some of them, with the time since when any have waited.
     pub async fn low(&self, most: usize) -> (Vec<LevelKey>, Instant) {
         loop {
-            let (keys, since): (Vec<_>, _) = {
+            let wait = {
                 let mut state = self.state();
-                (std::iter::from_fn(|| state.low.pop_first()).take(most).collect(), state.caught_up)
+                let wait = GATHER_TIME.saturating_sub(state.caught_up.elapsed());
+                if state.low.is_empty() {
+                    Duration::MAX
+                } else if state.urgent || wait.is_zero() {
+                    let keys = std::iter::from_fn(|| state.low.pop_first()).take(most).collect();
+                    return (keys, state.caught_up);
+                } else {
+                    wait
+                }
             };
-            if !keys.is_empty() {
-                return (keys, since);
-            }
-            self.wake.notified().await;
+            // Whether the time is up or a pool has run low, the state is looked at again.
+            let _ = tokio::time::timeout(wait, self.wake.notified()).await;
         }
     }
 

@@ -8,6 +8,8 @@ use stockhold_core::Refusal;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+pub const CROSSED_SHARDS: &str = "a transaction crossed shards";
+
 /// The text inside a variant is for logs. It never holds SQL or a request's data.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
@@ -67,6 +69,11 @@ impl From<sqlx::Error> for Error {
             1213 => Self::Conflict("deadlock"),
             // A lock wait timed out; NOWAIT met a lock.
             1205 | 3572 => Self::Locked,
+            1317 if message.contains("multi-db transaction") => Self::Conflict(CROSSED_SHARDS),
+            // See `Write::expecting`.
+            1690 => Self::Internal(
+                "other rows changed than were locked; does this database lock rows?".to_owned(),
+            ),
             1146 => Self::Unfit("the schema is missing; run `stockhold migrate`".to_owned()),
             // Access denied; no such database.
             1044 | 1045 | 1049 | 1142 | 1698 => Self::Unfit(described()),

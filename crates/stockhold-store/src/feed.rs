@@ -11,9 +11,10 @@ use stockhold_core::{LevelKey, Refusal, Reservation, ShopId, StockLevel, limits}
 use tokio::sync::watch;
 
 use crate::background::Job;
+use crate::budget::within;
 use crate::db::{Conn, Script, Tag, unpack_next};
 use crate::journal::Change;
-use crate::read::{self, TimedMovement, within};
+use crate::read::{self, TimedMovement};
 use crate::tables::outbox::Payload;
 use crate::tables::{events, items};
 use crate::{Result, Store};

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use hashbrown::HashMap;
 use itertools::Itertools;
-use stockhold_core::{Books, HoldKey, Level, LevelKey, Time};
+use stockhold_core::{Books, HoldKey, Level, LevelKey, ShopId, Time};
 
 use crate::db::{Conn, Patience, Script};
 use crate::journal::Journal;
@@ -39,11 +39,18 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    /// Runs `script`, then locks those of `keys` that exist and reads the hold rows `holds`.
-    pub async fn lock(
+    /// Locks those of `keys` that exist. There is at least one, and all are on one shard.
+    pub async fn lock(conn: &mut Conn, journal: &Journal, keys: Vec<LevelKey>) -> Result<Self> {
+        let (shop, first) = (keys[0].shop, Script::default());
+        Self::lock_with_holds(conn, journal, (shop, first), keys, Vec::new(), Patience::Wait).await
+    }
+
+    /// Runs `script` on the shard of `shop`, then locks those of `keys` that exist and reads the hold
+    /// rows `holds`.
+    pub async fn lock_with_holds(
         conn: &mut Conn,
         journal: &Journal,
-        mut script: Script,
+        (shop, mut script): (ShopId, Script),
         keys: Vec<LevelKey>,
         holds: Vec<HoldKey>,
         patience: Patience,
@@ -51,7 +58,7 @@ impl Ledger {
         conn.begin();
         let rows = script.select(levels::lock(keys, patience));
         let holds = script.select(holds::read(holds));
-        let now = script.select(tables::now());
+        let now = script.select(tables::now(shop));
         let answers = metrics::locking("ledger", conn.run(script)).await?;
         let rows: Vec<LevelRow> = answers.rows(rows)?;
         let stored_holds: HashMap<_, _> = answers.rows(holds)?;
@@ -100,7 +107,7 @@ impl Ledger {
         if !keys.is_empty() {
             let mut script = Script::default();
             let pools = script.select(units::lock_all(&keys, self.patience));
-            let now = script.select(tables::now());
+            let now = script.select(tables::now(keys[0].shop));
             let answers = metrics::locking("pool", conn.run(script)).await?;
             (counted, self.books.now) = (answers.rows(pools)?, answers.one(now)?);
         }
@@ -219,18 +226,11 @@ impl Store {
         keys: &[LevelKey],
         excess: impl Fn(LevelKey, &Level) -> i64,
     ) -> Result<()> {
-        for keys in keys.chunks(TIDIED_LEVELS) {
+        let shards = conn.by_shard(keys.to_vec(), |key| key.shop).await?;
+        for keys in shards.iter().flat_map(|keys| keys.chunks(TIDIED_LEVELS)) {
             let mut swept = false;
             while !swept {
-                let mut ledger = Ledger::lock(
-                    conn,
-                    &self.journal,
-                    Script::default(),
-                    keys.to_vec(),
-                    Vec::new(),
-                    Patience::Wait,
-                )
-                .await?;
+                let mut ledger = Ledger::lock(conn, &self.journal, keys.to_vec()).await?;
                 ledger.open(conn, ledger.books.levels.keys().copied().collect()).await?;
                 swept = ledger.sweep(conn).await?;
                 for (&key, level) in &mut ledger.books.levels {

@@ -6,6 +6,7 @@
 mod admin;
 mod audit;
 mod background;
+mod budget;
 mod catalog;
 mod db;
 mod demand;
@@ -19,14 +20,15 @@ mod locations;
 mod metrics;
 mod probe;
 mod read;
+mod replica;
 mod schema;
 mod settle;
 mod stock;
 mod tables;
 mod take;
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use stockhold_core::{Action, Reservation, ShopId};
@@ -39,7 +41,7 @@ pub use crate::doctor::{Finding, Verdict};
 pub use crate::error::{Error, Result};
 pub use crate::feed::{Event, EventCursor, Watch};
 pub use crate::metrics::{Caller, Origin, SECONDS, TRACE_TARGET};
-pub use crate::read::{Page, ReservationFilter, Stock, TimedMovement};
+pub use crate::read::{Page, ReservationFilter, Stock, StockQuery, TimedMovement};
 pub use crate::schema::migrate;
 pub use crate::stock::Written;
 
@@ -83,6 +85,11 @@ pub struct Store {
     watchers: feed::Watchers,
     /// Whether [`Store::check`] has yet to prove that the database locks rows.
     must_probe: AtomicBool,
+    /// Whether the arms of a `UNION` have been proved to lock their rows.
+    unions_lock: AtomicBool,
+    /// Whether the schema has been seen to fit.
+    has_schema: AtomicBool,
+    replica: OnceLock<replica::Replica>,
     tasks: TaskTracker,
     stop: CancellationToken,
 }
@@ -98,6 +105,9 @@ impl Store {
             lanes: lane::Lanes::new(),
             watchers: feed::Watchers::default(),
             must_probe: AtomicBool::new(false),
+            unions_lock: AtomicBool::new(false),
+            has_schema: AtomicBool::new(false),
+            replica: OnceLock::new(),
             tasks: TaskTracker::new(),
             stop: CancellationToken::new(),
             settings,
@@ -114,7 +124,7 @@ impl Store {
 
     /// Applies a request to a reservation, in a transaction shared with whoever else is waiting.
     pub async fn checkout(&self, shop: ShopId, id: String, action: Action) -> Result<Reservation> {
-        self.lanes.submit(lane::Request { shop, id, action })?.await
+        self.lanes.submit(lane::Request { shop, id, action }, self.db.shard(shop))?.await
     }
 
     /// Lets the batches that are under way commit, then stops every task and closes the connections.
@@ -123,5 +133,8 @@ impl Store {
         self.tasks.close();
         self.tasks.wait().await;
         self.db.close().await;
+        if let Some(replica) = self.replica.get() {
+            replica.db.close().await;
+        }
     }
 }

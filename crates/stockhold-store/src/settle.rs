@@ -8,16 +8,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use hashbrown::HashMap;
 use itertools::Itertools;
 use stockhold_core::{
-    Action, Context, Demand, Item, ItemId, LevelKey, Locations, Refusal, Reservation, ShopId, Time,
+    Action, Context, Demand, ItemId, LevelKey, Locations, Refusal, Reservation, ShopId, Time,
 };
 
-use crate::catalog::Shops;
+use crate::budget::within;
+use crate::catalog::{Shops, group_by_item};
 use crate::db::{Conn, Patience, Script, Tag};
 use crate::lane::{Outcome, Request};
 use crate::ledger::Ledger;
 use crate::metrics::METRICS;
 use crate::tables::units::{self, Census};
 use crate::tables::{levels, reservations, shops};
+use crate::take::BULK_UNITS;
 use crate::{Error, Result, Store};
 
 /// A claim's size shows only once its reservation is read. Requests past this many bytes, counted
@@ -95,6 +97,7 @@ impl Store {
         requests: &[&Request],
         patience: Patience,
     ) -> Result<Vec<Outcome>> {
+        conn.learn_shards([requests[0].shop]).await?;
         let (mut cases, mut names) = self.resolve(conn, requests).await?;
         lock_reservations(conn, &mut cases, patience).await?;
 
@@ -109,10 +112,10 @@ impl Store {
             .flat_map(|stored| stored.holds())
             .map(|(key, _)| key)
             .collect();
-        let mut ledger = Ledger::lock(
+        let mut ledger = Ledger::lock_with_holds(
             conn,
             &self.journal,
-            Script::from([reservations::insert(&placeholders)]),
+            (requests[0].shop, Script::from([reservations::insert(&placeholders)])),
             keys,
             holds,
             patience,
@@ -144,9 +147,12 @@ impl Store {
             };
             let outcome = ledger.books.apply(&context, stored.as_ref());
             if let (Ok(made), None) = (&outcome, stored) {
-                made.holds()
-                    .into_iter()
-                    .for_each(|(key, units)| *drawn.entry(key.level).or_default() += units);
+                for (key, units) in made.holds() {
+                    // A bulk line that left the pool alone is no reason to fill it.
+                    if units <= BULK_UNITS || ledger.is_open(key.level) {
+                        *drawn.entry(key.level).or_default() += units;
+                    }
+                }
             }
             outcomes.push(Outcome::Done(outcome));
         }
@@ -174,23 +180,11 @@ impl Store {
             .iter()
             .filter_map(|request| Some((request.shop, request.action.cart()?)))
             .collect_vec();
-        let skus = carts
-            .iter()
-            .flat_map(|&(shop, cart)| cart.lines.iter().map(move |line| (shop, line.sku.as_str())))
-            .collect();
-        let known = self.catalog.items(conn, skus).await?;
-        let shops = self.catalog.shops(conn, carts.iter().map(|&(shop, _)| shop).collect()).await?;
+        let (known, shops) = self.catalog.look_up(conn, &carts).await?;
         let items = known.iter().map(|(&(shop, _), item)| (shop, item.id)).collect_vec();
         let levels: BTreeSet<LevelKey> = conn.fetch(levels::keys(items.iter().copied())).await?;
 
-        let mut stocked = HashMap::new();
-        for key in &levels {
-            stocked
-                .entry((key.shop, key.item))
-                .or_insert_with(|| Item { id: key.item, locations: Vec::new() })
-                .locations
-                .push(key.location);
-        }
+        let stocked = group_by_item(levels.iter().copied());
         let case = |&request: &&'a Request| {
             let shop = request.shop;
             let item = |sku: &str| stocked.get(&(shop, known.get(&(shop, sku))?.id));
@@ -271,12 +265,9 @@ async fn lock_reservations(
         let place: usize = places[&(stored.shop, stored.id.as_str())];
         cases[place].stored = Some(stored);
     }
-    let mut bytes = 0;
-    cases.retain(|case| {
-        let fits = bytes < BATCH_BYTES;
-        bytes += case.stored.as_ref().map_or(0, Reservation::bytes);
-        fits
-    });
+    let bytes = |case: &&Case| case.stored.as_ref().map_or(0, Reservation::bytes);
+    let fitting = within(BATCH_BYTES, &*cases, bytes).len();
+    cases.truncate(fitting);
     Ok(())
 }
 

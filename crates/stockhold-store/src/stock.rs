@@ -9,7 +9,7 @@ use stockhold_core::{
     Books, Change, Entry, Guard, ItemId, LevelKey, Refusal, StockLevel, StockWrite,
 };
 
-use crate::db::{Conn, Patience, Script, Tag, pack, retrying};
+use crate::db::{Conn, Script, Tag, pack, retrying};
 use crate::ledger::Ledger;
 use crate::tables::{self, items, movements, requests, shops};
 use crate::{Error, Result, Store, locations, read};
@@ -89,15 +89,7 @@ impl Store {
             conn.run(Script::from([requests::insert(shop, id, &fingerprint)])).await?;
         }
         let keys = self.name_levels(conn, write).await?;
-        let mut ledger = Ledger::lock(
-            conn,
-            &self.journal,
-            Script::default(),
-            keys.clone(),
-            Vec::new(),
-            Patience::Wait,
-        )
-        .await?;
+        let mut ledger = Ledger::lock(conn, &self.journal, keys.clone()).await?;
         keys.iter().for_each(|&key| ledger.create(key));
         let new: HashSet<_> = keys.iter().copied().filter(|&key| ledger.is_new(key)).collect();
         let traded = traded_since_counts(conn, write, &keys, &ledger).await?;
@@ -171,7 +163,7 @@ impl Store {
         if !new.is_empty() {
             // Two writes that pick the same ids within a millisecond conflict, and one starts again.
             conn.begin();
-            let first = conn.fetch_one(tables::now()).await?.0;
+            let first = conn.fetch_one(tables::now(shop)).await?.0;
             let new = new.into_iter().zip((first..).map(ItemId)).collect_vec();
             conn.run(Script::from([items::insert(shop, new.iter().copied())])).await?;
             ids.extend(new.into_iter().map(|(sku, id)| (sku.to_owned(), id)));

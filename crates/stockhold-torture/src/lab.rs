@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use sqlx::{AssertSqlSafe, Connection, MySqlConnection};
 use stockhold_loadtest::bench::process;
-use stockhold_localdb::{LocalMysql, Options};
+use stockhold_localdb::{LocalMysql, LocalVitess, Options};
 use tempfile::TempDir;
 use tokio::process::Command;
 
@@ -40,38 +40,60 @@ impl Program {
 }
 
 pub struct Lab {
+    pub vitess: Option<LocalVitess>,
     pub mysql: LocalMysql,
-    _data: TempDir,
+    data: TempDir,
 }
 
 impl Lab {
     pub const DATABASE: &str = "stockhold";
 
-    /// Starts MySQL with a migrated database.
-    pub async fn start(program: &Program, options: Options) -> Result<Self> {
+    /// Starts MySQL with a migrated database: behind Vitess, if there is a `vschema`.
+    pub async fn start(
+        program: &Program,
+        options: impl FnOnce(&Path) -> Options,
+        vschema: Option<&Path>,
+    ) -> Result<Self> {
         let path: &Path = &program.stockhold;
         ensure!(path.is_file(), "{} is missing: build it first", path.display());
         fs::create_dir_all(&program.out)
             .with_context(|| format!("cannot create {}", program.out.display()))?;
         let data = tempfile::tempdir()?;
-        let mysql = LocalMysql::start(Options { dir: data.path().to_owned(), ..options }).await?;
-        let url = mysql.create_database(Self::DATABASE).await?;
-        process::run(&mut program.command("migrate", &url)).await?;
-        Ok(Self { mysql, _data: data })
+        let mysql = LocalMysql::start(options(data.path())).await?;
+        mysql.create_database(Self::DATABASE).await?;
+        let mut lab = Self { vitess: None, mysql, data };
+        if let Some(vschema) = vschema {
+            lab.vitess = Some(LocalVitess::start(lab.port()?, vschema).await?);
+        }
+        process::run(&mut program.command("migrate", &lab.url())).await?;
+        Ok(lab)
+    }
+
+    pub fn dir(&self) -> &Path {
+        self.data.path()
+    }
+
+    /// The port that servers use.
+    pub fn port(&self) -> Result<u16> {
+        self.vitess
+            .as_ref()
+            .map(LocalVitess::port)
+            .or(self.mysql.port())
+            .context("MySQL has no port")
     }
 
     /// Root's URL.
     pub fn url(&self) -> String {
-        self.mysql.url(Self::DATABASE)
+        self.vitess.as_ref().map_or_else(|| self.mysql.url(Self::DATABASE), LocalVitess::url)
     }
+}
 
-    /// Runs statements as root, and returns the first column of their rows.
-    pub async fn query<T>(&self, sql: String) -> Result<Vec<T>>
-    where
-        T: for<'r> sqlx::Decode<'r, sqlx::MySql> + sqlx::Type<sqlx::MySql>,
-    {
-        let mut connection = MySqlConnection::connect(&self.url()).await?;
-        let rows = sqlx::raw_sql(AssertSqlSafe(sql)).fetch_all(&mut connection).await?;
-        Ok(rows.iter().map(|row| sqlx::Row::try_get(row, 0)).collect::<Result<_, _>>()?)
-    }
+/// The first column of the statements' rows.
+pub async fn query<T>(url: &str, sql: &str) -> Result<Vec<T>>
+where
+    T: for<'r> sqlx::Decode<'r, sqlx::MySql>,
+{
+    let mut connection = MySqlConnection::connect(url).await?;
+    let rows = sqlx::raw_sql(AssertSqlSafe(sql)).fetch_all(&mut connection).await?;
+    Ok(rows.iter().map(|row| sqlx::Row::try_get_unchecked(row, 0)).collect::<Result<_, _>>()?)
 }

@@ -62,7 +62,7 @@ impl Report {
         let (operations, faults) = self.progress();
         eprintln!("{operations:>8} operations, {faults:>3} faults. {fault}: {recovery:.2?}");
         let limit = match fault {
-            Fault::KillMysql => RESUME_LIMIT,
+            Fault::KillMysql | Fault::Failover | Fault::Switchover => RESUME_LIMIT,
             Fault::FreezeWithLock => STALL_LIMIT,
             _ => Duration::MAX,
         };

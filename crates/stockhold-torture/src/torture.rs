@@ -1,6 +1,7 @@
 //! Sales and faults side by side, with each sale checked as it ends.
 
 use std::fs::File;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -29,9 +30,12 @@ pub struct Args {
     /// Run until this many faults have been injected. The first ten of a set-up have every kind.
     #[arg(long, default_value_t = 20)]
     faults: u64,
-    /// Where the background tasks run. The operations and faults are split between the set-ups.
+    /// The operations and faults are split between these.
     #[arg(long, value_delimiter = ',', default_value = "built-in,separate")]
     setups: Vec<Setup>,
+    /// The VSchema for the set-up `vitess`.
+    #[arg(long, default_value = "deploy/vitess/vschema.json")]
+    vschema: PathBuf,
     /// Decides the workload and the order of the faults, though not their timing. Unset: a new one.
     #[arg(long)]
     seed: Option<u64>,
@@ -75,7 +79,7 @@ pub async fn run(args: Args) -> Result<()> {
 
 impl Run<'_> {
     async fn torture(&self, setup: Setup) -> Result<()> {
-        let cluster = Cluster::start(&self.args.program, setup).await?;
+        let cluster = Cluster::start(&self.args.program, setup, &self.args.vschema).await?;
         println!("Set-up {setup}, logging in with {}", cluster.login_plugin().await?);
         let fleet = Arc::clone(&cluster.fleet);
         let mut injector = Injector::new(cluster, self.seed ^ setup as u64).await?;

@@ -7,7 +7,10 @@ use sqlx::{AssertSqlSafe, MySqlPool, mysql::MySqlPoolOptions};
 use stockhold_localdb::{LocalMysql, Options};
 use tempfile::TempDir;
 
-use super::options::{Args, Design};
+use super::{
+    options::{Args, Design, Row},
+    secrets::Secrets,
+};
 
 const MYSQL_SETTINGS: [&str; 4] = [
     // Memory for the largest row's data, and a redo log that no run fills.
@@ -25,6 +28,7 @@ pub struct Lab {
     /// Root's connections.
     pub admin: MySqlPool,
     pub mysql: LocalMysql,
+    pub secrets: Secrets,
     /// Dropped last. It is under `--out`, since the system's temporary folder may be in memory,
     /// where a commit would cost nothing.
     pub dir: TempDir,
@@ -54,10 +58,15 @@ impl Lab {
             .with_context(|| format!("cannot write to {}", args.out.display()))?;
         let settings = MYSQL_SETTINGS.map(String::from);
         let extra_args = [&settings[..], &args.mysql_args].concat();
-        let mysql =
-            LocalMysql::start(Options { dir: dir.path().into(), extra_args, tcp: false }).await?;
+        let mysql = LocalMysql::start(Options {
+            dir: dir.path().into(),
+            extra_args,
+            tcp: args.runs_row(Row::Vitess),
+        })
+        .await?;
         let admin = MySqlPoolOptions::new().connect(&mysql.url("")).await?;
-        Ok(Self { args, stockhold, admin, mysql, dir })
+        let secrets = if args.secure { Secrets::create(dir.path())? } else { Secrets::default() };
+        Ok(Self { args, stockhold, admin, mysql, secrets, dir })
     }
 
     pub async fn execute(&self, sql: String) -> anyhow::Result<()> {

@@ -7,6 +7,7 @@ pub mod process;
 mod race;
 mod report;
 mod rows;
+mod secrets;
 mod server;
 mod tuning;
 

@@ -33,6 +33,14 @@ pub enum Row {
     Crowd,
     /// Large carts at 10 times capacity
     Overload,
+    /// Hot item through 1, 2 and 4 servers
+    Servers,
+    /// Through vtgate, beside direct
+    Vitess,
+    /// Other kinds of cart
+    Untuned,
+    /// 1,000,000 holds expire at once
+    Expiry,
     /// Hot item, a snapshot open for 2 minutes
     Snapshot,
     /// Import of 1,000,000 levels
@@ -126,6 +134,12 @@ pub struct Args {
     /// Divide catalogues, history and the snapshot's time by this, for a smoke test.
     #[arg(long, default_value_t = 1, value_parser = value_parser!(u32).range(1..=1_000))]
     pub shrink: u32,
+    /// Serve Stockhold with TLS and tokens. The baselines go without.
+    #[arg(long)]
+    pub secure: bool,
+    /// The VSchema for the row through vtgate.
+    #[arg(long, default_value = "deploy/vitess/vschema.json")]
+    pub vschema: PathBuf,
     /// The folder for results.json, results.md and results.svg.
     #[arg(long, default_value = "target/bench")]
     pub out: PathBuf,

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{
     lab::Lab,
-    meter::{self, QUIET_AFTER_SETUP, Run},
+    meter::{self, Run},
     options::{Design, Name, Row},
     report::Series,
     server::Server,
@@ -34,9 +34,9 @@ impl Lab {
     /// A new server that has plenty of the workload's stock and is at rest.
     pub async fn stocked(&self, design: Design, workload: Workload) -> anyhow::Result<Server<'_>> {
         let server = Server::start(self, design, workload).await?;
-        workload.stock(&server.address, PLENTY).await?;
+        workload.stock(&server.remote, PLENTY).await?;
         if design.baseline().is_none() || workload.levels() > 1 {
-            meter::settle(&server, QUIET_AFTER_SETUP).await?;
+            server.rest().await?;
         }
         Ok(server)
     }
@@ -54,7 +54,7 @@ pub struct Entry<'a> {
 pub async fn race(lab: &Lab, row: Row, entries: &[Entry<'_>]) -> anyhow::Result<Vec<Series>> {
     let mut all = Vec::new();
     for Entry { server, plan, case } in entries {
-        Plan { duration: WARM_UP.min(plan.duration), ..*plan }.run(&server.address).await?;
+        Plan { duration: WARM_UP.min(plan.duration), ..*plan }.run(&server.remote).await?;
         meter::settle(server, meter::QUIET_AFTER_RUN).await?;
         all.push(Series::new(row, server.design, case));
     }
@@ -62,7 +62,7 @@ pub async fn race(lab: &Lab, row: Row, entries: &[Entry<'_>]) -> anyhow::Result<
         for turn in 0..entries.len() {
             let index = (round + turn) % entries.len();
             let Entry { server, plan, .. } = &entries[index];
-            all[index].add(meter::measure(server, plan.run(&server.address)).await?);
+            all[index].add(meter::measure(server, plan.run(&server.remote)).await?);
         }
     }
     Ok(all)

@@ -7,10 +7,11 @@ use tokio::process::Command;
 
 use super::{
     lab::Lab,
+    meter,
     options::{Design, Name},
     process::{self, Daemon, Redis},
 };
-use crate::{baseline::POOL_SIZE, workload::Workload};
+use crate::{baseline::POOL_SIZE, drive::Remote, workload::Workload};
 
 /// The published design's pools start within the row budget that Stockhold's have by default.
 const POOL_BUDGET: u64 = 1_000_000;
@@ -20,11 +21,11 @@ pub struct Server<'a> {
     pub design: Design,
     /// The name of its database and of its MySQL user.
     pub account: String,
-    pub address: String,
+    pub remote: Remote,
     database_url: String,
     /// The program's arguments.
     args: Vec<String>,
-    daemon: Daemon,
+    daemons: Vec<Daemon>,
     redis: Option<Redis>,
 }
 
@@ -34,6 +35,17 @@ impl<'a> Server<'a> {
         static STARTED: AtomicU32 = AtomicU32::new(0);
         let account = format!("bench{}", STARTED.fetch_add(1, Relaxed));
         let database_url = lab.create_account(&account).await?;
+        Self::on(lab, design, workload, account, database_url).await
+    }
+
+    /// As [`Server::start`], on an empty database that is there.
+    pub async fn on(
+        lab: &'a Lab,
+        design: Design,
+        workload: Workload,
+        account: String,
+        database_url: String,
+    ) -> anyhow::Result<Self> {
         let mut args = match design.baseline() {
             Some(baseline) => {
                 let first_fill = (POOL_BUDGET / workload.levels()).clamp(1, POOL_SIZE as u64);
@@ -46,7 +58,8 @@ impl<'a> Server<'a> {
             None => {
                 process::run(stockhold(lab).args(["migrate", "--database-url", &database_url]))
                     .await?;
-                [&["serve".to_owned()], &lab.args.stockhold_args[..]].concat()
+                [&["serve".to_owned()], &lab.secrets.flags[..], &lab.args.stockhold_args[..]]
+                    .concat()
             }
         };
         args.push(format!("--database-url={database_url}"));
@@ -57,21 +70,52 @@ impl<'a> Server<'a> {
             args.push(format!("--redis-url={}", started.url));
             redis = Some(started);
         }
-        let (daemon, address) = Daemon::serve(program(lab, design)?.args(&args)).await?;
-        Ok(Self { lab, design, account, address, database_url, args, daemon, redis })
+        let remote = if design.baseline().is_none() {
+            lab.secrets.remote.clone()
+        } else {
+            Remote::default()
+        };
+        let daemons = Vec::new();
+        let mut server = Self { lab, design, account, remote, database_url, args, daemons, redis };
+        server.add_process().await?;
+        Ok(server)
+    }
+
+    /// Starts one more process on the same data.
+    pub async fn add_process(&mut self) -> anyhow::Result<()> {
+        self.add_process_with(&[]).await
+    }
+
+    async fn add_process_with(&mut self, flags: &[String]) -> anyhow::Result<()> {
+        let mut command = program(self.lab, self.design)?;
+        let (daemon, address) = Daemon::serve(command.args(&self.args).args(flags)).await?;
+        self.daemons.push(daemon);
+        self.remote.addresses.push(address);
+        Ok(())
+    }
+
+    async fn stop(&mut self) -> anyhow::Result<()> {
+        self.remote.addresses.clear();
+        for mut daemon in self.daemons.drain(..) {
+            daemon.kill().await?;
+        }
+        Ok(())
     }
 
     /// Starts the server again on the same data, with these flags beside its first ones.
     pub async fn restart(&mut self, flags: &[String]) -> anyhow::Result<()> {
-        self.daemon.kill().await?;
-        let mut command = program(self.lab, self.design)?;
-        (self.daemon, self.address) = Daemon::serve(command.args(&self.args).args(flags)).await?;
-        Ok(())
+        self.stop().await?;
+        self.add_process_with(flags).await
     }
 
-    /// The server, and its Redis.
+    /// Waits until the work that a set-up has left is done.
+    pub async fn rest(&self) -> anyhow::Result<()> {
+        meter::settle(self, meter::QUIET_AFTER_SETUP).await.map(drop)
+    }
+
+    /// The server's processes, and its Redis.
     pub fn pids(&self) -> impl Iterator<Item = u32> {
-        [self.daemon.pid].into_iter().chain(self.redis.as_ref().map(|redis| redis.daemon.pid))
+        self.daemons.iter().chain(self.redis.as_ref().map(|redis| &redis.daemon)).map(|it| it.pid)
     }
 
     /// Fails unless Stockhold's books balance. The baselines have no audit.
@@ -88,13 +132,16 @@ impl<'a> Server<'a> {
     /// A command of Stockhold's CLI, for the first shop of this server.
     pub fn cli(&self, args: &[&str]) -> Command {
         let mut command = stockhold(self.lab);
-        command.args(args).args(["--server", &self.address, "--shop", "1"]);
+        let Remote { addresses, authority, token } = &self.remote;
+        command.args(args).args(["--server", &addresses[0], "--shop", "1"]);
+        command.envs(authority.as_ref().map(|file| ("STOCKHOLD_CA_CERT", file)));
+        command.envs(token.as_ref().map(|token| ("STOCKHOLD_TOKEN", token)));
         command
     }
 
     /// Stops the server and deletes its data.
     pub async fn remove(mut self) -> anyhow::Result<()> {
-        self.daemon.kill().await?;
+        self.stop().await?;
         self.lab.execute(format!("DROP DATABASE {}", self.account)).await
     }
 }

@@ -37,7 +37,7 @@ pub async fn search(server: &mut Server<'_>, plan: Plan) -> anyhow::Result<Trial
     let mut trials = Trials::new();
     while let Some(connections) = untried.pop() {
         use_connections(server, connections).await?;
-        trials.insert(connections, plan.run(&server.address).await?.rate);
+        trials.insert(connections, plan.run(&server.remote).await?.rate);
         if untried.is_empty() {
             let neighbours = best(&trials).into_iter().flat_map(|best| [best / 2, best * 2]);
             untried.extend(

@@ -1,11 +1,11 @@
 //! `stockhold-loadtest drive`.
 
-use std::{num::NonZeroUsize, time::Duration};
+use std::{num::NonZeroUsize, path::PathBuf, time::Duration};
 
 use anyhow::ensure;
 use clap::value_parser;
 
-use super::{Plan, Steps};
+use super::{Plan, Remote, Steps};
 use crate::workload::Workload;
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
@@ -18,13 +18,28 @@ enum Preset {
     Shops,
     /// As mixed, over 5 locations; the first lacks half of the SKUs.
     Locations,
+    /// As mixed, with up to 100 lines.
+    LargeCarts,
+    /// As mixed, with 100 units on each line.
+    Bulk,
 }
 
-#[derive(Debug, clap::Args)]
+#[derive(clap::Args)]
 pub struct Args {
-    /// The server, which must speak gRPC without TLS.
-    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:50051")]
-    server: String,
+    /// The servers. Clients are spread over them.
+    #[arg(
+        long,
+        value_name = "HOST:PORT",
+        default_value = "127.0.0.1:50051",
+        value_delimiter = ','
+    )]
+    server: Vec<String>,
+    /// Use TLS, and trust these PEM authorities.
+    #[arg(long, env = "STOCKHOLD_CA_CERT", value_name = "FILE")]
+    ca_cert: Option<PathBuf>,
+    /// A bearer token. Prefer the variable: other users can read a command line.
+    #[arg(long, env = "STOCKHOLD_TOKEN", hide_env_values = true, requires = "ca_cert")]
+    token: Option<String>,
     /// The shop whose stock is sold; the first of 1,000 with `--workload shops`.
     #[arg(long, value_parser = value_parser!(i64).range(1..=i64::MAX - Workload::SHOPS.shops))]
     shop: i64,
@@ -63,10 +78,13 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         Preset::Mixed => Workload::MIXED,
         Preset::Shops => Workload::SHOPS,
         Preset::Locations => Workload::LOCATIONS,
+        Preset::LargeCarts => Workload::LARGE_CARTS,
+        Preset::Bulk => Workload::BULK,
     };
     let workload = Workload { first_shop: args.shop, ..preset };
+    let remote = Remote { addresses: args.server, authority: args.ca_cert, token: args.token };
     if let Some(units) = args.stock {
-        workload.stock(&args.server, units).await?;
+        workload.stock(&remote, units).await?;
     }
     let plan = Plan {
         workload,
@@ -76,8 +94,9 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         duration: args.duration,
         max_carts: args.carts.unwrap_or(u64::MAX),
         seed: args.seed,
+        expire_at: None,
     };
-    let outcome = plan.run_until(&args.server, crate::interrupted()).await?;
+    let outcome = plan.run_until(&remote, crate::interrupted()).await?;
     if args.json {
         println!("{}", serde_json::to_string_pretty(&outcome)?);
     } else {

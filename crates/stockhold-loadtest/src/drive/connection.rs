@@ -10,8 +10,15 @@ use bytes::{BufMut, Bytes, BytesMut};
 use h2::client::SendRequest;
 use http::{HeaderMap, HeaderValue, Request, Uri, header};
 use prost::Message;
-use tokio::{net::TcpStream, sync::Mutex};
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    net::TcpStream,
+    sync::Mutex,
+};
+use tokio_rustls::{TlsConnector, rustls::pki_types::ServerName};
 use tonic::{Code, Status};
+
+use super::Remote;
 
 /// Room for the answers to all of a connection's calls, so that flow control never stalls one.
 const WINDOW_BYTES: u32 = 16 << 20;
@@ -20,14 +27,28 @@ const RECONNECT_PAUSE: Duration = Duration::from_millis(100);
 
 /// One HTTP/2 connection, shared by many clients and opened again when it breaks.
 pub struct Connection {
-    address: String,
+    dialer: Dialer,
+    /// By [`Method`].
+    methods: [Uri; 3],
+    bearer: Option<HeaderValue>,
     sender: Mutex<SendRequest<Bytes>>,
 }
 
+#[derive(Clone, Copy)]
+pub enum Method {
+    Reserve,
+    Claim,
+    Release,
+}
+
 impl Connection {
-    pub async fn open(address: &str) -> anyhow::Result<Arc<Self>> {
-        let sender = dial(address).await.with_context(|| format!("cannot connect to {address}"))?;
-        Ok(Arc::new(Self { address: address.to_owned(), sender: Mutex::new(sender) }))
+    pub async fn open(remote: &Remote, address: &str) -> anyhow::Result<Arc<Self>> {
+        let method =
+            |name| remote.uri(address, &format!("/stockhold.v1.ReservationService/{name}"));
+        let methods = [method("Reserve")?, method("Claim")?, method("Release")?];
+        let dialer = Dialer { address: address.to_owned(), tls: remote.tls(&methods[0])? };
+        let sender = dialer.dial().await.with_context(|| format!("cannot connect to {address}"))?;
+        Ok(Arc::new(Self { dialer, methods, bearer: remote.bearer()?, sender: Mutex::new(sender) }))
     }
 
     pub async fn caller(self: &Arc<Self>) -> Caller {
@@ -38,7 +59,7 @@ impl Connection {
     async fn repair(&self) -> SendRequest<Bytes> {
         let mut sender = self.sender.lock().await;
         if sender.clone().ready().await.is_err()
-            && let Ok(fresh) = dial(&self.address).await
+            && let Ok(fresh) = self.dialer.dial().await
         {
             *sender = fresh;
         }
@@ -46,9 +67,25 @@ impl Connection {
     }
 }
 
-async fn dial(address: &str) -> anyhow::Result<SendRequest<Bytes>> {
-    let socket = TcpStream::connect(address).await?;
-    socket.set_nodelay(true)?;
+struct Dialer {
+    address: String,
+    tls: Option<(TlsConnector, ServerName<'static>)>,
+}
+
+impl Dialer {
+    async fn dial(&self) -> anyhow::Result<SendRequest<Bytes>> {
+        let socket = TcpStream::connect(&self.address).await?;
+        socket.set_nodelay(true)?;
+        match &self.tls {
+            Some((tls, name)) => handshake(tls.connect(name.clone(), socket).await?).await,
+            None => handshake(socket).await,
+        }
+    }
+}
+
+async fn handshake(
+    socket: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
+) -> anyhow::Result<SendRequest<Bytes>> {
     let (sender, connection) = h2::client::Builder::new()
         .initial_connection_window_size(WINDOW_BYTES)
         .handshake(socket)
@@ -65,7 +102,7 @@ pub struct Caller {
 }
 
 impl Caller {
-    pub async fn call(&mut self, method: &Uri, message: &impl Message) -> Result<(), Status> {
+    pub async fn call(&mut self, method: Method, message: &impl Message) -> Result<(), Status> {
         match self.exchange(method, message).await {
             Ok(trailers) => status(&trailers),
             Err(error) => {
@@ -79,13 +116,15 @@ impl Caller {
     /// Returns the headers that end the answer.
     async fn exchange(
         &mut self,
-        method: &Uri,
+        method: Method,
         message: &impl Message,
     ) -> Result<HeaderMap, h2::Error> {
-        let mut request = Request::post(method.clone()).body(()).expect("the URI is parsed");
+        let uri = self.connection.methods[method as usize].clone();
+        let mut request = Request::post(uri).body(()).expect("the URI is parsed");
         let headers = request.headers_mut();
         headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/grpc"));
         headers.insert(header::TE, HeaderValue::from_static("trailers"));
+        headers.extend(self.connection.bearer.clone().map(|it| (header::AUTHORIZATION, it)));
 
         // gRPC's framing: a flag for compression, the length, the message.
         let length = message.encoded_len();

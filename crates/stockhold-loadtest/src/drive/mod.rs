@@ -3,6 +3,7 @@
 pub mod command;
 mod connection;
 mod outcome;
+mod remote;
 
 use std::{
     sync::{
@@ -12,17 +13,16 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::Context;
-use http::Uri;
 use indicatif::{ProgressBar, ProgressStyle};
 use parking_lot::Mutex;
 use rand::{SeedableRng, rngs::SmallRng};
-use stockhold_proto::v1::{ClaimRequest, ReserveRequest};
+use stockhold_proto::v1::{ClaimRequest, ReleaseRequest, ReserveRequest};
 use tokio::{sync::Semaphore, task::JoinSet};
 use tonic::Status;
 
-use self::connection::{Caller, Connection};
+use self::connection::{Caller, Connection, Method};
 pub use self::outcome::{Latency, Outcome};
+pub use self::remote::{Remote, Transport};
 use crate::workload::Workload;
 
 /// Below the 200 streams that many HTTP/2 servers allow a connection.
@@ -36,6 +36,8 @@ const PROGRESS_INTERVAL: Duration = Duration::from_millis(250);
 pub enum Steps {
     /// Reserve, then Claim.
     Checkout,
+    /// Reserve, then Release four carts in five and Claim the fifth.
+    MostlyRelease,
     /// Reserve only.
     Reserve,
     /// Claim what a run with the same seed reserved.
@@ -56,41 +58,46 @@ pub struct Plan {
     pub max_carts: u64,
     /// Decides the ids and the carts. Without it they are new to the server.
     pub seed: Option<u64>,
+    /// When every hold is to end. Without it, the server's default applies.
+    pub expire_at: Option<Instant>,
 }
 
 impl Plan {
     /// Checkouts in a closed loop.
     pub fn new(workload: Workload, clients: usize, duration: Duration) -> Self {
         let steps = Steps::Checkout;
-        Self { workload, steps, clients, rate: None, duration, max_carts: u64::MAX, seed: None }
+        Self {
+            workload,
+            steps,
+            clients,
+            rate: None,
+            duration,
+            max_carts: u64::MAX,
+            seed: None,
+            expire_at: None,
+        }
     }
 
-    pub async fn run(self, address: &str) -> anyhow::Result<Outcome> {
-        self.run_until(address, std::future::pending()).await
+    pub async fn run(self, remote: &Remote) -> anyhow::Result<Outcome> {
+        self.run_until(remote, std::future::pending()).await
     }
 
     /// Ends early when `stop` completes. Carts under way are always finished.
     pub async fn run_until(
         mut self,
-        address: &str,
+        remote: &Remote,
         stop: impl Future<Output = ()>,
     ) -> anyhow::Result<Outcome> {
-        let method = |name: &str| {
-            Uri::try_from(format!("http://{address}/stockhold.v1.ReservationService/{name}"))
-                .with_context(|| format!("{address:?} is not HOST:PORT"))
-        };
-        let (reserve, claim) = (method("Reserve")?, method("Claim")?);
         let mut connections = Vec::new();
-        for _ in 0..self.clients.div_ceil(CLIENTS_PER_CONNECTION) {
-            connections.push(Connection::open(address).await?);
+        let each = self.clients.div_ceil(CLIENTS_PER_CONNECTION * remote.addresses.len());
+        for address in remote.addresses.iter().cycle().take(each * remote.addresses.len()) {
+            connections.push(Connection::open(remote, address).await?);
         }
         if let Some(rate) = self.rate {
             self.max_carts = self.max_carts.min((rate * self.duration.as_secs_f64()).ceil() as u64);
         }
         let run = Arc::new(Run {
             plan: self,
-            reserve,
-            claim,
             seed: self.seed.unwrap_or_else(rand::random),
             start: Instant::now(),
             next_cart: AtomicU64::new(0),
@@ -122,8 +129,7 @@ impl Plan {
 
 struct Run {
     plan: Plan,
-    reserve: Uri,
-    claim: Uri,
+
     seed: u64,
     start: Instant,
     next_cart: AtomicU64,
@@ -140,9 +146,11 @@ impl Run {
         while let Some((number, due)) = self.next_cart().await {
             self.outcome.lock().record_start(self.start.elapsed());
             let cart = carts.draw(&mut SmallRng::seed_from_u64(self.seed.rotate_left(32) ^ number));
+            let left = self.plan.expire_at.map(|at| at.saturating_duration_since(Instant::now()));
+            cart.ttl = left.and_then(|left| prost_types::Duration::try_from(left).ok());
             claim.shop_id = cart.shop_id;
             claim.reservation_id.clone_from(&cart.reservation_id);
-            let steps = self.take_steps(&mut caller, cart, &claim);
+            let steps = self.take_steps(&mut caller, number, cart, &claim);
             let result = tokio::time::timeout_at((due + PATIENCE).into(), steps)
                 .await
                 .unwrap_or_else(|_| Err(Status::deadline_exceeded("no answer")));
@@ -185,17 +193,24 @@ impl Run {
     async fn take_steps(
         &self,
         caller: &mut Caller,
+        number: u64,
         cart: &ReserveRequest,
         claim: &ClaimRequest,
     ) -> Result<(), Status> {
         match self.plan.steps {
-            Steps::Checkout => {
-                caller.call(&self.reserve, cart).await?;
-                caller.call(&self.claim, claim).await
+            Steps::MostlyRelease if !number.is_multiple_of(5) => {
+                caller.call(Method::Reserve, cart).await?;
+                let (shop_id, reservation_id) = (cart.shop_id, cart.reservation_id.clone());
+                let release = ReleaseRequest { shop_id, reservation_id, keep_claimable: false };
+                caller.call(Method::Release, &release).await
             }
-            Steps::Reserve => caller.call(&self.reserve, cart).await,
-            Steps::Claim => caller.call(&self.claim, claim).await,
-            Steps::Refusal => match caller.call(&self.reserve, cart).await {
+            Steps::Checkout | Steps::MostlyRelease => {
+                caller.call(Method::Reserve, cart).await?;
+                caller.call(Method::Claim, claim).await
+            }
+            Steps::Reserve => caller.call(Method::Reserve, cart).await,
+            Steps::Claim => caller.call(Method::Claim, claim).await,
+            Steps::Refusal => match caller.call(Method::Reserve, cart).await {
                 Err(status) if status.message().starts_with("INSUFFICIENT_STOCK:") => Ok(()),
                 Err(status) => Err(status),
                 Ok(()) => Err(Status::ok("the cart was held")),

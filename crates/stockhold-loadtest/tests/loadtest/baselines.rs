@@ -13,8 +13,8 @@ const DESIGNS: [&str; 4] = ["published", "counter", "redis", "batched"];
 async fn each_baseline_sells_exactly_its_stock() {
     for design in DESIGNS {
         let mut baseline = Baseline::start(design).await;
-        Workload::HOT.stock(&baseline.address, 60).await.unwrap();
-        let outcome = checkouts(Workload::HOT, 100).run(&baseline.address).await.unwrap();
+        Workload::HOT.stock(&baseline.remote, 60).await.unwrap();
+        let outcome = checkouts(Workload::HOT, 100).run(&baseline.remote).await.unwrap();
         assert_eq!(outcome.successes, 60, "{design}: {outcome}");
         assert_eq!(outcome.failures, BTreeMap::from([(SOLD_OUT.to_owned(), 40)]), "{design}");
         assert_eq!(baseline.unsold().await, [0], "{design}");
@@ -27,12 +27,12 @@ async fn the_baselines_sell_the_same_carts_alike_and_only_once() {
     let mut ledgers = Vec::new();
     for design in DESIGNS {
         let mut baseline = Baseline::start(design).await;
-        workload.stock(&baseline.address, 1_000).await.unwrap();
+        workload.stock(&baseline.remote, 1_000).await.unwrap();
         let plan = checkouts(workload, 60);
-        let unknown = Plan { steps: Steps::Claim, ..plan }.run(&baseline.address).await.unwrap();
+        let unknown = Plan { steps: Steps::Claim, ..plan }.run(&baseline.remote).await.unwrap();
         assert_eq!(unknown.failures["NotFound (UNKNOWN_RESERVATION)"], 60, "{design}");
         for _ in 0..2 {
-            let outcome = plan.run(&baseline.address).await.unwrap();
+            let outcome = plan.run(&baseline.remote).await.unwrap();
             assert_eq!(outcome.successes, 60, "{design}: {outcome}");
             ledgers.push(baseline.unsold().await);
         }
@@ -46,8 +46,8 @@ async fn the_baselines_sell_the_same_carts_alike_and_only_once() {
 async fn the_published_design_empties_each_location_in_turn() {
     let workload = Workload { locations: 4, ..Workload::HOT };
     let mut baseline = Baseline::start("published").await;
-    workload.stock(&baseline.address, 20).await.unwrap();
-    let outcome = checkouts(workload, 25).run(&baseline.address).await.unwrap();
+    workload.stock(&baseline.remote, 20).await.unwrap();
+    let outcome = checkouts(workload, 25).run(&baseline.remote).await.unwrap();
     assert_eq!(outcome.successes, 25, "{outcome}");
     assert_eq!(baseline.unsold().await, [0, 0, 15, 20]);
 }

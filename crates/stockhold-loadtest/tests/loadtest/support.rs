@@ -3,7 +3,7 @@ use std::time::Duration;
 use sqlx::{AssertSqlSafe, ConnectOptions, MySqlConnection, mysql::MySqlConnectOptions};
 use stockhold_loadtest::{
     bench::process::{Daemon, Redis},
-    drive::Plan,
+    drive::{Plan, Remote},
     workload::Workload,
 };
 use tokio::process::Command;
@@ -13,7 +13,7 @@ pub const SOLD_OUT: &str = "FailedPrecondition (INSUFFICIENT_STOCK)";
 
 /// A baseline on a new database.
 pub struct Baseline {
-    pub address: String,
+    pub remote: Remote,
     pub sql: MySqlConnection,
     _processes: (Daemon, Option<Redis>),
 }
@@ -38,7 +38,7 @@ impl Baseline {
             command.args(["--redis-url", &started.url]);
         }
         let (daemon, address) = Daemon::serve(&mut command).await.unwrap();
-        Self { address, sql, _processes: (daemon, redis) }
+        Self { remote: Remote::plain(address), sql, _processes: (daemon, redis) }
     }
 
     pub async fn unsold(&mut self) -> Vec<i64> {

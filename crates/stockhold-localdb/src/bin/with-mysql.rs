@@ -17,6 +17,9 @@ use tokio::signal::unix::{SignalKind, signal};
 #[derive(Parser)]
 #[command(name = "with-mysql")]
 struct Args {
+    /// Reach it over a loopback port, which any user of the machine can log in to
+    #[arg(long)]
+    tcp: bool,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
@@ -24,7 +27,7 @@ struct Args {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<ExitCode> {
-    let Args { command } = Args::parse();
+    let Args { tcp, command } = Args::parse();
     let (mut interrupt, mut terminate) =
         (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let mut stop_signal = async || {
@@ -36,12 +39,13 @@ async fn main() -> Result<ExitCode> {
 
     let dir = tempfile::Builder::new().prefix("with-mysql-").tempdir()?;
     let mysql = tokio::select! {
-        started = LocalMysql::start(Options { dir: dir.path().into(), ..Options::default() }) => started?,
+        started = LocalMysql::start(Options { dir: dir.path().into(), tcp, ..Options::default() }) => started?,
         signal = stop_signal() => bail!("stopped by {signal} while MySQL was starting"),
     };
+    let url = mysql.create_database("stockhold").await?;
     let mut child = Command::new(&command[0])
         .args(&command[1..])
-        .env("STOCKHOLD_TEST_DATABASE_URL", mysql.create_database("stockhold").await?)
+        .env("STOCKHOLD_TEST_DATABASE_URL", mysql.tcp_url("stockhold").unwrap_or(url))
         .spawn()
         .with_context(|| format!("cannot run {}", command[0].display()))?;
     let status = loop {

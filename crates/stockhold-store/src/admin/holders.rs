@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 
-use crate::db::Tag;
+use crate::db::{Dialect, Tag};
 use crate::tables::server::{self, Session};
 use crate::{Caller, Error, Result, Store};
 
@@ -40,6 +40,10 @@ pub struct Holders {
 impl Store {
     /// Watches for `window`, borrowing a connection only for each sample.
     pub async fn connection_holders(&self, window: Duration) -> Result<Holders> {
+        if self.db.dialect() == Some(Dialect::Vitess) {
+            let limitation = Some("vtgate does not show its shards' connections");
+            return Ok(Holders { holders: Vec::new(), limitation });
+        }
         let check = async {
             let conn = &mut self.db.conn(Tag::Admin).await?;
             let instrumented = conn.fetch_one(server::is_instrumented()).await?;

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use stockhold_core::{LevelKey, Refusal, ShopId};
 
 use super::names;
-use crate::db::{Conn, Patience, Script, Tag, retrying};
+use crate::db::{Conn, Tag, retrying};
 use crate::ledger::Ledger;
 use crate::tables::items;
 use crate::tables::levels::{self, LevelRow};
@@ -61,13 +61,11 @@ impl Store {
     }
 
     async fn warm(&self, conn: &mut Conn, key: LevelKey, keep: Duration) -> Result<()> {
-        let (journal, first) = (&self.journal, Script::default());
-        let mut ledger =
-            Ledger::lock(conn, journal, first, vec![key], Vec::new(), Patience::Wait).await?;
+        let mut ledger = Ledger::lock(conn, &self.journal, vec![key]).await?;
         let (_, seen) = conn.fetch_one(units::count(&[(key, ledger.pool(key).floor)])).await?;
         ledger.refill(key, seen, self.settings.pool_size);
         ledger.mark_busy(key, ledger.books.now + keep);
-        ledger.commit(conn, journal).await
+        ledger.commit(conn, &self.journal).await
     }
 
     async fn chosen(

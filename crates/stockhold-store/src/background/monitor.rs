@@ -7,7 +7,7 @@ use opentelemetry::KeyValue;
 use stockhold_core::{State, Time};
 
 use super::Job;
-use crate::db::{Script, Tag};
+use crate::db::{Dialect, Script, Tag};
 use crate::metrics::METRICS;
 use crate::tables::{self, backlog, server};
 use crate::{AuditMode, Result, Store};
@@ -40,7 +40,7 @@ impl Job for Monitor {
         let ended =
             script.select(backlog::first_due(&[State::Claimed, State::Released, State::Expired]));
         let unsequenced = script.select(backlog::first_unsequenced());
-        let now = script.select(tables::now());
+        let now = script.select(tables::now(tables::NO_SHOP));
         let mut conn = store.db.conn(Tag::Monitor).await?;
         let answers = conn.run(script).await?;
         let now = answers.one(now)?;
@@ -55,6 +55,10 @@ impl Job for Monitor {
                 .record((due.0 - oldest.0) as f64 / 1e6, &[KeyValue::new("task", task)]);
         }
 
+        // vtgate would pass the question to any one shard.
+        if conn.dialect() == Dialect::Vitess {
+            return Ok(INTERVAL);
+        }
         match conn.fetch_one(server::purge_state()).await {
             Ok((history, oldest)) => {
                 METRICS.history_length.record(history, &[]);

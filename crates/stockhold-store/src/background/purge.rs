@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use itertools::Itertools;
-use stockhold_core::{LevelKey, State};
+use stockhold_core::{LevelKey, ShopId, State};
 
 use super::Job;
 use crate::db::{Conn, Script, Tag, Write};
@@ -16,9 +16,20 @@ const EVENT_ROWS_PER_STEP: usize = 200;
 const LEVELS_PER_STEP: usize = 500;
 const IDLE: Duration = Duration::from_secs(1);
 
-/// Commits one write by itself.
-async fn commit(conn: &mut Conn, write: Write) -> Result<()> {
-    if write.is_empty() { Ok(()) } else { conn.commit(Script::from([write])).await }
+/// Commits the write that `rows` call for: on each shard by itself.
+async fn commit<T>(
+    conn: &mut Conn,
+    rows: Vec<(ShopId, T)>,
+    write: impl Fn(&[(ShopId, T)]) -> Write,
+) -> Result<()> {
+    for rows in conn.by_shard(rows, |&(shop, _)| shop).await? {
+        conn.commit(Script::from([write(&rows)])).await?;
+    }
+    Ok(())
+}
+
+fn ids(rows: &[(ShopId, String)]) -> impl Iterator<Item = (ShopId, &str)> {
+    rows.iter().map(|(shop, id)| (*shop, id.as_str()))
 }
 
 /// Ended reservations, request ids and events.
@@ -37,28 +48,18 @@ impl Job for Purge {
         self.halvings = (halvings + 2).min(ROWS_PER_STEP.ilog2());
         let conn = &mut store.db.conn(Tag::Purge).await?;
         let started = Instant::now();
-        let until = conn.fetch_one(tables::now()).await? - store.settings.retention;
+        let until = conn.fetch_one(tables::now(tables::NO_SHOP)).await? - store.settings.retention;
 
-        let ended: Vec<_> = conn
-            .fetch(reservations::due(
-                &[State::Claimed, State::Released, State::Expired],
-                until,
-                rows,
-            ))
-            .await?;
-        commit(
-            conn,
-            reservations::purge(ended.iter().map(|(shop, id)| (*shop, id.as_str())), until),
-        )
-        .await?;
+        let over = [State::Claimed, State::Released, State::Expired];
+        let ended: Vec<_> = conn.fetch(reservations::due(&over, until, rows)).await?;
         let old: Vec<_> = conn.fetch(requests::due(until, rows)).await?;
-        commit(conn, requests::purge(old.iter().map(|(shop, id)| (*shop, id.as_str())), until))
-            .await?;
         let read: Vec<_> = conn.fetch(events::due(until, event_rows)).await?;
-        commit(conn, events::delete(&read)).await?;
+        let behind = ended.len() == rows || old.len() == rows || read.len() == event_rows;
+        commit(conn, ended, |rows| reservations::purge(ids(rows), until)).await?;
+        commit(conn, old, |rows| requests::purge(ids(rows), until)).await?;
+        commit(conn, read, events::delete).await?;
 
         self.halvings = halvings.saturating_sub(1);
-        let behind = ended.len() == rows || old.len() == rows || read.len() == event_rows;
         Ok(if behind { started.elapsed() } else { IDLE.max(started.elapsed() * 5) })
     }
 }
@@ -79,16 +80,18 @@ impl Job for PurgeHistory {
     async fn step(&mut self, store: &Store) -> Result<Duration> {
         let conn = &mut store.db.conn(Tag::Purge).await?;
         let started = Instant::now();
-        let before = conn.fetch_one(tables::now()).await? - self.retention;
+        let before = conn.fetch_one(tables::now(tables::NO_SHOP)).await? - self.retention;
         let levels: Vec<(LevelKey, i64)> =
             conn.fetch(levels::walk_ceilings(self.after, LEVELS_PER_STEP)).await?;
-        let old: Vec<_> = conn
+        let old: Vec<(LevelKey, i64)> = conn
             .fetch(movements::before(levels.iter().map(|&(key, _)| key), before, ROWS_PER_STEP))
             .await?;
-        // First, so that no count is ever worked out from a history with holes.
-        commit(conn, shops::forget_history(old.iter().map(|(key, _)| key.shop).dedup(), before))
-            .await?;
-        commit(conn, movements::delete(old.iter().copied())).await?;
+        for old in conn.by_shard(old.clone(), |(key, _)| key.shop).await? {
+            // First, so that no count is ever worked out from a history with holes.
+            let shops = old.iter().map(|(key, _)| key.shop).dedup();
+            conn.commit(Script::from([shops::forget_history(shops, before)])).await?;
+            conn.commit(Script::from([movements::delete(old)])).await?;
+        }
         if old.len() == ROWS_PER_STEP {
             return Ok(started.elapsed());
         }

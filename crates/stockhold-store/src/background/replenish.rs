@@ -7,10 +7,10 @@ use itertools::Itertools;
 use stockhold_core::LevelKey;
 
 use super::Job;
-use crate::db::{Conn, Patience, Script, Tag};
+use crate::budget::runs;
+use crate::db::{Conn, Tag};
 use crate::ledger::Ledger;
 use crate::metrics::METRICS;
-use crate::read::within;
 use crate::tables::levels::{self, LevelRow};
 use crate::tables::units::{self, Census};
 use crate::{Error, Result, Store};
@@ -30,7 +30,7 @@ impl Job for Replenish {
     }
 }
 
-/// A pool as it was counted without locks.
+/// A pool as it was seen without locks.
 struct Low {
     row: LevelRow,
     seen: Census,
@@ -51,30 +51,18 @@ impl Store {
         let (rows, spent): (Vec<_>, Vec<_>) =
             rows.into_iter().partition(|row| row.level.headroom() > 0);
         spent.iter().for_each(|row| self.demand.refilled(row.key, row.pool.span()));
-        let floors = rows
-            .iter()
-            .filter(|row| row.pool.span() > 0)
-            .map(|row| (row.key, row.pool.floor))
-            .collect_vec();
-        let seen: HashMap<_, _> = conn.fetch(units::count(&floors)).await?;
-        drop(conn);
-
-        let low = |row: LevelRow| Low {
-            row,
-            seen: seen.get(&row.key).copied().unwrap_or(Census::EMPTY),
-            target: self.demand.target(row.key),
-        };
-        let pools = rows.into_iter().map(low).collect_vec();
+        let pools = self.measure(&mut conn, rows).await?;
         pools
             .iter()
             .for_each(|pool| self.demand.refilled(pool.row.key, pool.seen.units + pool.missing()));
         let pools = pools.into_iter().filter(|pool| pool.missing() > 0).collect_vec();
-        let mut rest = pools.as_slice();
-        while !rest.is_empty() {
-            let group = within(UNITS_PER_TRANSACTION, rest, |pool| pool.missing() as usize);
-            rest = &rest[group.len()..];
+        let shards = conn.by_shard(pools, |pool| pool.row.key.shop).await?;
+        drop(conn);
+        let missing = |pool: &Low| pool.missing() as usize;
+        let groups = shards.iter().flat_map(|pools| runs(UNITS_PER_TRANSACTION, pools, missing));
+        for group in groups.collect_vec() {
             let mut conn = self.db.conn(Tag::Replenish).await?;
-            let outcome = self.refill_on(&mut conn, &group).await;
+            let outcome = self.refill_on(&mut conn, group).await;
             match conn.finish(outcome).await {
                 // A stuck level must not keep the other pools from being filled.
                 Err(Error::Locked) => tracing::warn!("a refill gave up waiting for a ledger row"),
@@ -84,12 +72,31 @@ impl Store {
         Ok(())
     }
 
-    async fn refill_on(&self, conn: &mut Conn, pools: &[&Low]) -> Result<()> {
+    /// Units are taken in order, so the ids from a pool's first on are a close upper bound of its size.
+    /// A unit that was skipped would hide all later takes, so a pool that looks nearly full is counted.
+    async fn measure(&self, conn: &mut Conn, rows: Vec<LevelRow>) -> Result<Vec<Low>> {
+        let floors =
+            rows.iter().filter(|row| row.pool.span() > 0).map(|row| (row.key, row.pool.floor));
+        let firsts: HashMap<_, _> = conn.fetch(units::first(&floors.collect_vec())).await?;
+        let low = |row: LevelRow| {
+            let first = firsts.get(&row.key).copied().flatten();
+            let units = first.map_or(0, |first| row.pool.next_unit - first);
+            Low { row, seen: Census { units, first }, target: self.demand.target(row.key) }
+        };
+        let mut pools = rows.into_iter().map(low).collect_vec();
+        let doubtful = pools.iter().filter(|pool| pool.seen.units * 4 > pool.target * 3);
+        let floors = doubtful.filter_map(|pool| Some((pool.row.key, pool.seen.first?)));
+        let counts: HashMap<_, _> = conn.fetch(units::count(&floors.collect_vec())).await?;
+        for pool in &mut pools {
+            pool.seen = counts.get(&pool.row.key).copied().unwrap_or(pool.seen);
+        }
+        Ok(pools)
+    }
+
+    async fn refill_on(&self, conn: &mut Conn, pools: &[Low]) -> Result<()> {
         let keys = pools.iter().map(|pool| pool.row.key).collect();
-        let mut ledger =
-            Ledger::lock(conn, &self.journal, Script::default(), keys, Vec::new(), Patience::Wait)
-                .await?;
-        for &&Low { row: LevelRow { key, pool, .. }, seen, target } in pools {
+        let mut ledger = Ledger::lock(conn, &self.journal, keys).await?;
+        for &Low { row: LevelRow { key, pool, .. }, seen, target } in pools {
             // Otherwise someone else has refilled it since the count.
             if ledger.pool(key).next_unit == pool.next_unit {
                 ledger.refill(key, seen, target);

@@ -8,8 +8,8 @@ use itertools::Itertools;
 use stockhold_core::LevelKey;
 
 use super::Job;
+use crate::budget::within;
 use crate::db::{Script, Tag};
-use crate::read::within;
 use crate::tables::{self, levels};
 use crate::{Result, Store};
 
@@ -42,7 +42,7 @@ impl Job for Scan {
         let started = Instant::now();
         let mut script = Script::default();
         let rows = script.select(levels::walk_with_holds(self.after, LEVELS_PER_STEP));
-        let now = script.select(tables::now());
+        let now = script.select(tables::now(tables::NO_SHOP));
         let answers = store.db.conn(Tag::Replenish).await?.run(script).await?;
         let (rows, now): (Vec<_>, _) = (answers.rows(rows)?, answers.one(now)?);
 

@@ -10,8 +10,8 @@ use itertools::Itertools;
 use stockhold_core::{LevelKey, ShopId};
 
 use super::Job;
+use crate::budget::within;
 use crate::db::{Conn, Script, Tag, retrying};
-use crate::read::within;
 use crate::tables::outbox::{self, Key, Payload};
 use crate::tables::{self, events};
 use crate::{Result, Store};
@@ -35,18 +35,16 @@ pub struct Sequence {
 impl Job for Sequence {
     async fn step(&mut self, store: &Store) -> Result<Duration> {
         let started = Instant::now();
-        let rows: Vec<ShopId> = store
-            .db
-            .conn(Tag::Sequence)
-            .await?
-            .fetch(outbox::shops_after(self.after, ROWS_PER_STEP))
-            .await?;
+        let mut conn = store.db.conn(Tag::Sequence).await?;
+        let rows: Vec<ShopId> = conn.fetch(outbox::shops_after(self.after, ROWS_PER_STEP)).await?;
         let next = rows.get(ROWS_PER_STEP - 1).copied();
         // Moved on first, so that a shop whose rows fail does not keep the later ones from their turn.
         self.after = next.unwrap_or_default();
-        if !rows.is_empty() {
-            self.behind |=
-                store.sequence(Tag::Sequence, rows.into_iter().dedup().collect()).await?;
+        let shops = rows.into_iter().dedup().collect();
+        let shards = conn.by_shard(shops, |&shop| shop).await?;
+        drop(conn);
+        for shops in shards {
+            self.behind |= store.sequence(Tag::Sequence, shops).await?;
         }
         self.busy += started.elapsed();
         if next.is_some() {
@@ -58,7 +56,7 @@ impl Job for Sequence {
 }
 
 impl Store {
-    /// Numbers the first outbox rows of these shops. Returns whether it had to leave some.
+    /// Numbers the first outbox rows of these shops, which are on one shard. Returns whether it had to leave some.
     pub(crate) async fn sequence(&self, tag: Tag, shops: Vec<ShopId>) -> Result<bool> {
         retrying(|| async {
             let mut conn = self.db.conn(tag).await?;
@@ -72,7 +70,7 @@ impl Store {
         let mut heads = lock_feeds(conn, shops).await?;
         let mut script = Script::default();
         let first = script.select(outbox::first(heads.keys().copied(), ROWS_PER_STEP));
-        let now = script.select(tables::now());
+        let now = script.select(tables::now(shops[0]));
         let answers = conn.run(script).await?;
         let first: Vec<(Key, usize)> = answers.rows(first)?;
         let keys = within(BYTES_PER_STEP, &first, |(_, bytes)| *bytes)

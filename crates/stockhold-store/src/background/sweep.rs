@@ -22,7 +22,7 @@ impl Job for Sweep {
     async fn step(&mut self, store: &Store) -> Result<Duration> {
         let mut conn = store.db.conn(Tag::Sweep).await?;
         let started = Instant::now();
-        let now = conn.fetch_one(tables::now()).await?;
+        let now = conn.fetch_one(tables::now(tables::NO_SHOP)).await?;
         let due: Vec<_> =
             conn.fetch(reservations::due(&[State::Held], now, HOLDS_PER_STEP)).await?;
         drop(conn);

@@ -1,16 +1,21 @@
 //! One borrowed connection: the only place where transactions begin and end.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use deadpool::managed::Object;
 use futures::TryStreamExt;
+use sqlx::mysql::MySqlRow;
 use sqlx::{AssertSqlSafe, Either};
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::timeout;
 
-use super::pool::Connector;
-use super::script::{Answer, Answers};
-use super::{Keyword, Script, Select, Sql, Tag, sql};
+use super::pool::{Backend, Connector};
+use super::script::Answers;
+use super::shards::Shards;
+use super::{Dialect, Keyword, Script, Select, Sql, Tag, sql};
+use crate::budget::runs;
+use crate::error::CROSSED_SHARDS;
 use crate::metrics::{self, METRICS, Usage};
 use crate::{Error, Result};
 
@@ -52,6 +57,7 @@ enum Transaction {
 /// back. So a future that holds one may be cancelled at any point.
 pub struct Conn {
     connection: Option<Object<Connector>>,
+    backend: Arc<Backend>,
     tag: Tag,
     transaction: Transaction,
     /// False from the start of a round trip until all of its answers are in.
@@ -63,18 +69,28 @@ pub struct Conn {
 impl Conn {
     pub(super) fn new(
         connection: Object<Connector>,
+        backend: Arc<Backend>,
         tag: Tag,
         turn: Option<OwnedSemaphorePermit>,
         usage: Usage,
     ) -> Self {
         Self {
             connection: Some(connection),
+            backend,
             tag,
             transaction: Transaction::None,
             in_step: true,
             usage: usage.granted(),
             _turn: turn,
         }
+    }
+
+    pub fn dialect(&self) -> Dialect {
+        *self.backend.dialect.get().expect("the first connection finds the dialect")
+    }
+
+    pub(super) fn shards(&self) -> &Shards {
+        &self.backend.shards
     }
 
     pub fn begin(&mut self) {
@@ -98,37 +114,19 @@ impl Conn {
     /// Runs the statements in order, and stops at the first that fails.
     pub async fn run(&mut self, script: Script) -> Result<Answers> {
         let mut answers = Vec::with_capacity(script.statements.len());
-        let mut rest = script.statements.as_slice();
-        while !rest.is_empty() {
-            let mut bytes = 0;
-            let fits = |statement: &&Sql| {
-                let before = bytes;
-                bytes += statement.as_str().len();
-                before < ROUND_TRIP_BYTES
-            };
-            let (now, later) =
-                rest.split_at(rest.iter().take(ROUND_TRIP_STATEMENTS).take_while(fits).count());
-            answers.extend(self.round_trip(now).await?);
-            rest = later;
-        }
-        for (statements, expected) in script.expectations {
-            let affected: u64 = answers[statements].iter().map(|answer| answer.affected).sum();
-            if affected != expected {
-                let cause = format!(
-                    "{affected} rows changed where {expected} were locked; does this database lock rows?"
-                );
-                return Err(Error::Internal(cause));
+        for run in runs(ROUND_TRIP_BYTES, &script.statements, |statement| statement.as_str().len())
+        {
+            for statements in run.chunks(ROUND_TRIP_STATEMENTS) {
+                answers.extend(self.round_trip(statements).await?);
             }
         }
         Ok(Answers(answers))
     }
 
-    /// Runs the transaction's last statements and commits, in one round trip if none needs checking.
+    /// Runs the transaction's last statements and commits.
     pub async fn commit(&mut self, mut script: Script) -> Result<()> {
         self.begin();
-        if !script.expectations.is_empty() {
-            self.run(std::mem::take(&mut script)).await?;
-        }
+
         script.statements.push(sql!("COMMIT"));
         self.run(script).await?;
         self.usage.ended(true);
@@ -148,7 +146,7 @@ impl Conn {
         outcome
     }
 
-    async fn round_trip(&mut self, statements: &[Sql]) -> Result<Vec<Answer>> {
+    async fn round_trip(&mut self, statements: &[Sql]) -> Result<Vec<Vec<MySqlRow>>> {
         let begin = (self.transaction == Transaction::Wanted).then(|| sql!("BEGIN"));
         if begin.is_some() {
             self.usage.began();
@@ -159,7 +157,8 @@ impl Conn {
         );
         for statement in begin.iter().chain(statements) {
             let separator = if text.is_empty() { "" } else { ";" };
-            text.extend([separator, "/* conn_tag:", self.tag.name(), " */ ", statement.as_str()]);
+            text.extend([separator, "/* conn_tag:", self.tag.name(), " */ "]);
+            text.extend(self.dialect().adapt(statement.as_str()));
         }
 
         self.in_step = false;
@@ -169,22 +168,22 @@ impl Conn {
             let mut stream = sqlx::raw_sql(AssertSqlSafe(text)).fetch_many(&mut **connection);
             while let Some(step) = stream.try_next().await? {
                 match step {
-                    Either::Left(done) => answers.push(Answer {
-                        rows: std::mem::take(&mut rows),
-                        affected: done.rows_affected(),
-                    }),
+                    Either::Left(_) => answers.push(std::mem::take(&mut rows)),
                     Either::Right(row) => rows.push(row),
                 }
             }
             Ok(answers)
         };
-        let outcome: Result<Vec<Answer>> = timeout(ROUND_TRIP, exchange)
+        let outcome: Result<Vec<Vec<MySqlRow>>> = timeout(ROUND_TRIP, exchange)
             .await
             .unwrap_or_else(|_| Err(Error::Unavailable("no answer in time".to_owned())));
         self.in_step = matches!(outcome, Ok(_) | Err(Error::Locked | Error::Conflict(_)));
         if let (Err(Error::Unavailable(_)), Some(pool)) = (&outcome, Object::pool(connection)) {
             // The idle connections lead to the same server, so each would fail a request in turn.
             pool.retain(|_, _| false);
+        }
+        if matches!(outcome, Err(Error::Conflict(CROSSED_SHARDS))) {
+            self.backend.shards.forget();
         }
         Ok(outcome.inspect_err(metrics::fault)?.split_off(usize::from(begin.is_some())))
     }

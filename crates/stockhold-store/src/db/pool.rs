@@ -3,53 +3,56 @@
 //! sqlx's own pool pings every connection that comes back, with no time limit. That costs a round
 //! trip for each batch, and a silent peer would keep the slot for good.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use deadpool::managed::{self, Metrics, PoolError, RecycleError, RecycleResult};
 use parking_lot::RwLock;
 use sqlx::mysql::MySqlConnectOptions;
 use sqlx::{ConnectOptions, Executor, MySqlConnection};
+use stockhold_core::ShopId;
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
-use super::{Conn, Tag, connect_options};
+use super::shards::Shards;
+use super::{Conn, Dialect, Shard, Tag, connect_options};
 use crate::metrics::Usage;
 use crate::{Error, Result};
 
-/// MySQL ends a session that is silent for `wait_timeout`, which frees the locks of a frozen server.
-/// Lock waits are as short as MySQL allows, since a batch waits as one.
-/// MariaDB would turn a long `IN` list into a join that locks more than the listed rows. It also
-/// ignores index hints in a DELETE, but with `sql_safe_updates` it never prefers a scan.
-const SESSION: &str = "/* conn_tag:connect */ SET SESSION wait_timeout = 5, net_read_timeout = 5, net_write_timeout = 5, \
-                       innodb_lock_wait_timeout = 1, lock_wait_timeout = 2 \
-                       /*M! , in_predicate_conversion_threshold = 0, sql_safe_updates = 1 */";
-/// Gap locks on an empty pool would block its refill.
-const ISOLATION: &str =
-    "/* conn_tag:connect */ SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED";
 /// A connection idle for longer is too close to its `wait_timeout` to be trusted.
 const MAX_IDLE: Duration = Duration::from_secs(4);
 /// How long a request may wait for its turn, and then for a connection.
 const WAIT: Duration = Duration::from_secs(3);
 
-pub struct Connector(MySqlConnectOptions);
+pub struct Connector {
+    options: MySqlConnectOptions,
+    pub(super) backend: Arc<Backend>,
+}
+
+/// What the connections have found out about their database.
+pub struct Backend {
+    pub(super) dialect: OnceLock<Dialect>,
+    pub(super) shards: Shards,
+}
 
 impl managed::Manager for Connector {
     type Type = MySqlConnection;
-    type Error = sqlx::Error;
+    type Error = Error;
 
-    async fn create(&self) -> sqlx::Result<MySqlConnection> {
-        let mut connection = self.0.connect().await?;
-        connection.execute(ISOLATION).await?;
-        connection.execute(SESSION).await?;
+    async fn create(&self) -> Result<MySqlConnection> {
+        let mut connection = self.options.connect().await?;
+        let dialect = match self.backend.dialect.get() {
+            Some(&known) => known,
+            None => Dialect::of(&mut connection).await?,
+        };
+        self.backend.dialect.get_or_init(|| dialect);
+        for statement in dialect.session() {
+            connection.execute(statement).await?;
+        }
         Ok(connection)
     }
 
-    async fn recycle(
-        &self,
-        _: &mut MySqlConnection,
-        metrics: &Metrics,
-    ) -> RecycleResult<sqlx::Error> {
+    async fn recycle(&self, _: &mut MySqlConnection, metrics: &Metrics) -> RecycleResult<Error> {
         if metrics.last_used() < MAX_IDLE { Ok(()) } else { Err(RecycleError::message("idle")) }
     }
 }
@@ -73,11 +76,14 @@ impl Db {
 
     /// One more connection to the same database, outside this one's limit.
     pub fn sibling(&self) -> Result<Self> {
-        Self::with(self.pool.manager().0.clone(), 1)
+        Self::with(self.pool.manager().options.clone(), 1)
     }
 
     fn with(options: MySqlConnectOptions, max_connections: usize) -> Result<Self> {
-        let pool = managed::Pool::builder(Connector(options)).max_size(max_connections).build();
+        let backend = Arc::new(Backend { dialect: OnceLock::new(), shards: Shards::new() });
+        let pool = managed::Pool::builder(Connector { options, backend })
+            .max_size(max_connections)
+            .build();
         let pool = pool.map_err(|error| Error::Internal(error.to_string()))?;
         let quarter = || Arc::new(Semaphore::new((max_connections / 4).max(1)));
         Ok(Self {
@@ -87,6 +93,16 @@ impl Db {
             background: quarter(),
             unfit: RwLock::default(),
         })
+    }
+
+    /// `None` until the first connection is made.
+    pub fn dialect(&self) -> Option<Dialect> {
+        self.pool.manager().backend.dialect.get().copied()
+    }
+
+    /// The shop's shard, as far as that is known without asking.
+    pub fn shard(&self, shop: ShopId) -> Shard {
+        self.pool.manager().backend.shards.of(self.dialect(), shop)
     }
 
     pub fn set_unfit(&self, reason: Option<String>) {
@@ -105,6 +121,7 @@ impl Db {
             | Tag::Amend
             | Tag::Expire
             | Tag::Checkout
+            | Tag::Heartbeat
             | Tag::Health => None,
             Tag::StockWrite => Some(&self.writes),
             Tag::Read | Tag::Watch | Tag::Admin => Some(&self.reads),
@@ -124,8 +141,14 @@ impl Db {
                 .ok();
         }
         match timeout(WAIT, self.pool.get()).await {
-            Ok(Ok(connection)) => Ok(Conn::new(connection, tag, turn, usage)),
-            Ok(Err(PoolError::Backend(error))) => Err(error.into()),
+            Ok(Ok(connection)) => Ok(Conn::new(
+                connection,
+                Arc::clone(&self.pool.manager().backend),
+                tag,
+                turn,
+                usage,
+            )),
+            Ok(Err(PoolError::Backend(error))) => Err(error),
             Ok(Err(error)) => Err(Error::Unavailable(error.to_string())),
             Err(_) => Err(Error::Unavailable("no connection in time".to_owned())),
         }

@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 
+use itertools::Itertools;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sqlx::Row as _;
 use sqlx::mysql::MySqlRow;
 use stockhold_core::{BatchId, ItemId, LevelKey, LocationId, ShopId, Time};
 
-use super::Sql;
+use super::{Sql, sql};
 use crate::{Error, Result};
 
 /// One logical read, which may take no statement or several.
@@ -24,30 +25,26 @@ impl<T: FromRow> Select<T> {
 }
 
 /// One logical write, which may take no statement or several.
-pub struct Write {
-    statements: Vec<Sql>,
-    expected: Option<u64>,
-}
+pub struct Write(Vec<Sql>);
 
 impl Write {
     pub fn new(statements: impl IntoIterator<Item = Sql>) -> Self {
-        Self { statements: statements.into_iter().collect(), expected: None }
+        Self(statements.into_iter().collect())
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.statements.is_empty()
-    }
-
-    /// Fails the transaction before it commits unless exactly this many rows are affected.
-    pub fn expecting(self, rows: u64) -> Self {
-        Self { expected: Some(rows).filter(|_| !self.is_empty()), ..self }
+    /// Fails unless each statement changes exactly its number of `rows`. The database does the
+    /// checking, with a sum that overflows, so that a COMMIT can follow in the same round trip.
+    pub fn expecting(self, rows: impl IntoIterator<Item = usize>) -> Self {
+        let checked = |(statement, rows)| {
+            [statement, sql!("SELECT {} + (ROW_COUNT() <> {})", i64::MAX, rows)]
+        };
+        Self::new(self.0.into_iter().zip_eq(rows).flat_map(checked))
     }
 }
 
 #[derive(Default)]
 pub struct Script {
     pub(super) statements: Vec<Sql>,
-    pub(super) expectations: Vec<(Range<usize>, u64)>,
 }
 
 /// Where a [`Select`]'s rows will be.
@@ -62,8 +59,7 @@ impl Script {
     }
 
     pub fn write(&mut self, write: Write) {
-        let statements = self.add(write.statements);
-        self.expectations.extend(write.expected.map(|rows| (statements, rows)));
+        self.add(write.0);
     }
 
     fn add(&mut self, statements: Vec<Sql>) -> Range<usize> {
@@ -81,18 +77,12 @@ impl<const N: usize> From<[Write; N]> for Script {
     }
 }
 
-/// What one statement returned.
-#[derive(Default)]
-pub(super) struct Answer {
-    pub rows: Vec<MySqlRow>,
-    pub affected: u64,
-}
-
-pub struct Answers(pub(super) Vec<Answer>);
+/// The rows of each statement.
+pub struct Answers(pub(super) Vec<Vec<MySqlRow>>);
 
 impl Answers {
     pub fn rows<T, C: FromIterator<T>>(&self, pending: Pending<T>) -> Result<C> {
-        let rows = self.0[pending.statements].iter().flat_map(|answer| &answer.rows);
+        let rows = self.0[pending.statements].iter().flatten();
         rows.map(|row| (pending.decode)(&mut Row { row, column: 0 })).collect()
     }
 

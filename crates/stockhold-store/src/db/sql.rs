@@ -176,6 +176,11 @@ pub fn matching<'a, const N: usize>(
     keys.chunks(ROWS_PER_STATEMENT).map(|keys| condition(columns, keys)).collect()
 }
 
+/// How many of so many distinct keys each condition of [`matching`] has.
+pub fn shares_of(keys: usize) -> impl Iterator<Item = usize> {
+    (0..keys).step_by(ROWS_PER_STATEMENT).map(move |done| ROWS_PER_STATEMENT.min(keys - done))
+}
+
 /// Columns that are the same in every key become equalities, which MySQL plans several times faster.
 fn condition<const N: usize>(columns: [&'static str; N], keys: &[[Cell; N]]) -> Sql {
     let (fixed, varying): (Vec<_>, Vec<_>) =

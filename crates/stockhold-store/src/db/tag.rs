@@ -22,6 +22,7 @@ pub enum Tag {
     Audit,
     Monitor,
     Admin,
+    Heartbeat,
     Health,
 }
 

@@ -4,7 +4,7 @@ mod settings;
 
 use std::collections::HashMap;
 
-use crate::db::{Script, Select, Tag};
+use crate::db::{Dialect, Script, Select, Tag};
 use crate::tables::server;
 use crate::{Caller, Error, Result, Store, schema};
 
@@ -68,7 +68,7 @@ impl Store {
         let writable = settings::is_writable(&variables);
 
         let good = |found: &str| (found.to_owned(), Verdict::Good);
-        let schema = self.check().await.map(|()| good("up to date"));
+        let schema = self.check_schema().await.map(|()| good("up to date"));
         let has_schema = schema.is_ok();
         let migrate = "run `stockhold migrate` of the newest version that has used this database";
         findings.push(Finding::or_refused("schema", schema, Verdict::Failure(migrate.into()))?);
@@ -82,8 +82,12 @@ impl Store {
                 Verdict::Failure(grant.into()),
             )?);
             if may_write {
-                let locking =
-                    self.probe_locking().await.map(|()| good("SKIP LOCKED locks and skips rows"));
+                let locking = self.probe_locking().await.map(|in_unions| match in_unions {
+                    true => good("SKIP LOCKED locks and skips rows"),
+                    false => good(
+                        "SKIP LOCKED locks and skips rows, but not in a UNION; takes do without",
+                    ),
+                });
                 let innodb = "check the tables' engine, and any proxy in front of the database";
                 findings.push(Finding::or_refused(
                     "locking",
@@ -93,6 +97,12 @@ impl Store {
             }
         }
 
+        if self.db.dialect() == Some(Dialect::Vitess) {
+            let advice =
+                "vtgate shows one shard's settings; check that every shard's MySQL has them";
+            findings.push(Finding::new("shards", "Vitess", Verdict::Warning(advice.into())));
+            return Ok(findings);
+        }
         let process = Verdict::Warning("grant PROCESS to have it measured".into());
         findings.push(Finding::or_refused("purge lag", self.purge_lag().await, process)?);
         let select = "grant SELECT on the performance_schema tables in deploy/mysql/grants.sql, for `stockhold top`";
@@ -112,7 +122,13 @@ impl Store {
     async fn rights(&self) -> Result<(String, Verdict)> {
         let mut script = Script::default();
         schema::tables().for_each(|table| script.write(server::exercise_rights(table)));
-        self.db.conn(Tag::Health).await?.run(script).await?;
+        let mut conn = self.db.conn(Tag::Health).await?;
+        conn.run(script).await?;
+        // vtgate has accounts of its own.
+        if conn.dialect() == Dialect::Vitess {
+            return Ok(("enough to serve".into(), Verdict::Good));
+        }
+        drop(conn);
 
         let grants: Vec<String> = self.ask(server::grants()).await?;
         let rights =

@@ -35,7 +35,8 @@ pub fn judge(variables: &Variables, in_use: &HashMap<String, i64>, wanted: i64) 
     };
     let (warn, fail) = (Verdict::warn_unless, Verdict::fail_unless);
 
-    let mut findings = vec![Finding::new("version", get("version"), version(get("version")))];
+    // No connection is made to a version that is too old.
+    let mut findings = vec![Finding::new("version", get("version"), Verdict::Good)];
     if !is_writable(variables) {
         let advice = Verdict::Failure("point DATABASE_URL at the primary".into());
         findings.push(Finding::new("writes", "the server is read-only", advice));
@@ -72,28 +73,4 @@ pub fn judge(variables: &Variables, in_use: &HashMap<String, i64>, wanted: i64) 
     let found = format!("{open} of {most} open, {peak} at the peak; Stockhold may open {wanted}");
     findings.push(Finding::new("connections", found, verdict));
     findings
-}
-
-/// The first versions with both `SKIP LOCKED` and enforced `CHECK` constraints.
-fn version(text: &str) -> Verdict {
-    let numbers: Vec<u32> = text.split(['.', '-']).map_while(|part| part.parse().ok()).collect();
-    let least = if text.contains("MariaDB") { [10, 6, 0] } else { [8, 0, 16] };
-    Verdict::fail_unless(numbers[..] >= least[..], "use MySQL 8.0.16 or MariaDB 10.6, or later")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn versions_are_compared_as_numbers_within_their_own_family() {
-        for good in
-            ["8.0.16", "8.4.2", "8.0.30-Vitess", "10.11.6-MariaDB-0+deb12u1", "11.0.2-MariaDB"]
-        {
-            assert_eq!(version(good), Verdict::Good, "{good}");
-        }
-        for bad in ["5.7.44-log", "8.0.9", "10.5.23-MariaDB", ""] {
-            assert_ne!(version(bad), Verdict::Good, "{bad}");
-        }
-    }
 }

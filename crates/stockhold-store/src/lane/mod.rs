@@ -12,7 +12,7 @@ use stockhold_core::{Action, Refusal, Reservation, ShopId};
 use tokio::sync::oneshot;
 
 use self::queue::{Limits, Queue};
-use crate::db::Patience;
+use crate::db::{Patience, Shard};
 use crate::{Error, Origin, Result};
 
 /// Room for some 4,000 clients with one call each, and under a second of work.
@@ -48,6 +48,7 @@ pub struct Attempt {
 struct Job {
     request: Request,
     reply: oneshot::Sender<Result<Reservation>>,
+    shard: Shard,
     since: Instant,
     origin: Origin,
     /// Its shop has met a row that stays locked, so it shares no batch with other shops.
@@ -80,6 +81,7 @@ impl Lanes {
     pub fn submit(
         &self,
         request: Request,
+        shard: Shard,
     ) -> Result<impl Future<Output = Result<Reservation>> + use<>> {
         let is_reserve = matches!(request.action, Action::Reserve { .. });
         // New carts wait while their shop's claims and releases are behind.
@@ -89,7 +91,14 @@ impl Lanes {
         let (reply, answer) = oneshot::channel();
         let queue = if is_reserve { &self.pool } else { &self.ledger };
         let origin = Origin::current();
-        queue.admit(Job { request, reply, since: Instant::now(), origin, blocked: false })?;
+        queue.admit(Job {
+            request,
+            reply,
+            shard,
+            since: Instant::now(),
+            origin,
+            blocked: false,
+        })?;
         Ok(async {
             answer
                 .await

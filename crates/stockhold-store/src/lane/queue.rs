@@ -24,6 +24,10 @@ const WAITING_WEIGHT: usize = 8 << 20;
 /// one shop's sale sheds no other shop's checkouts.
 const SHOP_ALLOWANCE: usize = 32;
 
+/// A shop's requests lag once the first of at least [`SHOP_ALLOWANCE`] is this old.
+const LAG: Duration = Duration::from_millis(250);
+const RECHECK: Duration = Duration::from_millis(20);
+
 /// A batch this large shows a rush, in which a transaction's fixed cost is what limits throughput.
 /// The next one may then wait for [`GATHERED`] requests: for as long as the last took, and at most
 /// for [`GATHER_TIME`].
@@ -103,6 +107,14 @@ impl Queue {
             && state.shops.get(&shop).is_some_and(|shop| shop.jobs.len() >= SHOP_ALLOWANCE)
     }
 
+    /// Whether the shop's requests come faster than they are served. A stuck row is no sign of that.
+    pub fn lags(&self, shop: ShopId) -> bool {
+        let state = self.state.lock();
+        let jobs = state.shops.get(&shop).map(|shop| &shop.jobs);
+        let first = jobs.filter(|jobs| jobs.len() >= SHOP_ALLOWANCE).map(|jobs| &jobs[0]);
+        first.is_some_and(|first| !first.blocked && first.since.elapsed() > LAG)
+    }
+
     /// Sets the most requests in a batch, given the present figure.
     pub fn limit_batches(&self, limit: impl FnOnce(usize) -> usize) {
         let most = &mut self.state.lock().batch_jobs;
@@ -128,37 +140,42 @@ impl Queue {
 
     /// Puts jobs that were admitted before at the head of their shops' lines.
     pub fn resume(&self, jobs: Vec<Job>) {
-        if !jobs.is_empty() {
-            let mut state = self.state.lock();
-            jobs.into_iter().rev().for_each(|job| state.add(job, VecDeque::push_front));
-            self.wake.notify_one();
-        }
+        self.readmit(jobs.into_iter().rev(), VecDeque::push_front);
     }
 
     /// Puts jobs that were admitted to another lane behind those that wait in this one.
     pub fn forward(&self, jobs: Vec<Job>) {
-        if !jobs.is_empty() {
+        self.readmit(jobs.into_iter(), VecDeque::push_back);
+    }
+
+    fn readmit(&self, jobs: impl ExactSizeIterator<Item = Job>, push: fn(&mut VecDeque<Job>, Job)) {
+        if jobs.len() > 0 {
             let mut state = self.state.lock();
-            jobs.into_iter().for_each(|job| state.add(job, VecDeque::push_back));
+            jobs.for_each(|job| state.add(job, push));
             self.wake.notify_one();
         }
     }
 
     /// Waits until there is work, and takes whatever is there: a lone request waits for no other.
-    /// No two jobs of a batch have the same id.
-    pub async fn next_batch(&self) -> (Vec<Job>, Turn<'_>) {
+    /// The jobs of a batch are on one shard, and no two have the same id.
+    pub async fn next_batch(&self, held_back: impl Fn(ShopId) -> bool) -> (Vec<Job>, Turn<'_>) {
         loop {
             if let Some(until) = self.gathering() {
                 // Whether the time is up or a request has come, the queue is looked at again.
                 let _ = timeout_at(until, self.wake.notified()).await;
                 continue;
             }
-            let (jobs, turn) = self.deal();
+            let (jobs, turn) = self.deal(&held_back);
             if !jobs.is_empty() {
                 return (jobs, turn);
             }
             drop(turn);
-            self.wake.notified().await;
+            if self.state.lock().jobs == 0 {
+                self.wake.notified().await;
+            } else {
+                // Nothing announces that a shop is no longer held back.
+                let _ = timeout_at(Instant::now() + RECHECK, self.wake.notified()).await;
+            }
         }
     }
 
@@ -169,7 +186,7 @@ impl Queue {
             .filter(|&until| (2..GATHERED).contains(&state.jobs) && Instant::now() < until)
     }
 
-    fn deal(&self) -> (Vec<Job>, Turn<'_>) {
+    fn deal(&self, held_back: impl Fn(ShopId) -> bool) -> (Vec<Job>, Turn<'_>) {
         let state = &mut *self.state.lock();
         let mut batch: Vec<Job> = Vec::new();
         let mut shops = HashSet::new();
@@ -182,7 +199,10 @@ impl Queue {
             let shop = state.shops.get_mut(&id).expect("a shop in turn has jobs");
             let joins = shops.contains(&id) || {
                 let free = shop.batches == 0 || shop.jobs.len() >= self.limits.parallel_from;
-                free && batch.first().is_none_or(|first| !first.blocked && !shop.jobs[0].blocked)
+                let next = &shop.jobs[0];
+                let mixes =
+                    |first: &Job| first.shard == next.shard && !first.blocked && !next.blocked;
+                free && batch.first().is_none_or(mixes) && !held_back(id)
             };
             if !joins {
                 passed_over.push(id);

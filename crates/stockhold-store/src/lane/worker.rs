@@ -60,8 +60,12 @@ impl Worker {
     }
 
     async fn work(self) {
+        // Each hold becomes a claim or a release, so a shop gets no new ones while those lag. Its
+        // carts then wait, and are shed, before any work is spent on them.
+        let lanes = &self.store.lanes;
+        let held_back = |shop| matches!(self.path, Path::Pool) && lanes.ledger.lags(shop);
         while let Some((batch, _turn)) =
-            self.store.stop.run_until_cancelled(self.queue().next_batch()).await
+            self.store.stop.run_until_cancelled(self.queue().next_batch(held_back)).await
         {
             self.run(batch).await;
         }

@@ -2,7 +2,8 @@
 
 use stockhold_core::{LevelKey, Movement, Refusal, ShopId, Time};
 
-use super::{Page, within};
+use super::Page;
+use crate::budget::within;
 use crate::db::Tag;
 use crate::tables::movements;
 use crate::{Result, Store};

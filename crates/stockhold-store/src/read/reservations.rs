@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use itertools::Itertools;
 use stockhold_core::{Refusal, Reservation, ShopId, State, Time, limits};
 
-use super::{Page, within};
+use super::Page;
+use crate::budget::within;
 use crate::db::{Script, Tag};
 use crate::tables::reservations::{self, Outline};
 use crate::{Result, Store, tables};
@@ -25,7 +26,7 @@ impl Store {
     pub async fn get_reservation(&self, shop: ShopId, id: &str) -> Result<Reservation> {
         let mut script = Script::default();
         let stored = script.select(reservations::read([(shop, id)]));
-        let now = script.select(tables::now());
+        let now = script.select(tables::now(shop));
         let answers = self.db.conn(Tag::Read).await?.run(script).await?;
         let stored = answers
             .rows::<_, Vec<Reservation>>(stored)?
@@ -43,7 +44,7 @@ impl Store {
         from: Option<(Time, String)>,
     ) -> Result<Page<Reservation, (Time, String)>> {
         let conn = &mut self.db.conn(Tag::Read).await?;
-        let now = conn.fetch_one(tables::now()).await?;
+        let now = conn.fetch_one(tables::now(shop)).await?;
         let (sku, location) = (filter.sku.as_deref(), filter.location.as_deref());
         let names = sku.into_iter().chain(location).collect_vec();
         let (due_at, id) = from.unwrap_or_default();

@@ -109,7 +109,7 @@ pub fn with_holds(keys: impl IntoIterator<Item = LevelKey>) -> Select<Surveyed> 
 fn snapshot(levels: Vec<Sql>, holds: Vec<Sql>) -> Sql {
     let levels = levels.into_iter().map(|keys| {
         sql!(
-            "SELECT {} AS now, {} FROM inventory_levels FORCE INDEX (PRIMARY) WHERE {}",
+            "SELECT {} AS read_at, {} FROM inventory_levels FORCE INDEX (PRIMARY) WHERE {}",
             NOW,
             COLUMNS,
             keys
@@ -148,7 +148,7 @@ pub fn walk(key: LevelKey, limit: usize) -> Select<LevelRow> {
 /// As [`walk`], with the units in each level's hold rows, expired or not.
 pub fn walk_with_holds(key: LevelKey, limit: usize) -> Select<(LevelRow, i64)> {
     Select::new([sql!(
-        "SELECT {}, (SELECT COALESCE(SUM(quantity), 0) FROM reserved_quantities WHERE {}) {}",
+        "SELECT {}, (SELECT COALESCE(SUM(quantity), 0) FROM reserved_quantities FORCE INDEX (PRIMARY) WHERE {}) {}",
         COLUMNS,
         OWN_ROWS,
         after(key, limit)
@@ -168,9 +168,9 @@ pub fn walk_ceilings(key: LevelKey, limit: usize) -> Select<(LevelKey, i64)> {
 pub fn audit(keys: impl IntoIterator<Item = LevelKey>) -> Select<(LevelRow, i64, i64, i64)> {
     Select::new(of_levels(keys).into_iter().map(|keys| {
         sql!(
-            "SELECT {0}, (SELECT COALESCE(SUM(quantity), 0) FROM reserved_quantities WHERE {1}), \
-             (SELECT COUNT(*) FROM reservation_units WHERE {1}), \
-             (SELECT COUNT(*) FROM reservation_units WHERE {1} AND (unit_id < l.pool_floor OR unit_id >= l.next_unit)) \
+            "SELECT {0}, (SELECT COALESCE(SUM(quantity), 0) FROM reserved_quantities FORCE INDEX (PRIMARY) WHERE {1}), \
+             (SELECT COUNT(*) FROM reservation_units FORCE INDEX (PRIMARY) WHERE {1}), \
+             (SELECT COUNT(*) FROM reservation_units FORCE INDEX (PRIMARY) WHERE {1} AND (unit_id < l.pool_floor OR unit_id >= l.next_unit)) \
              FROM inventory_levels l FORCE INDEX (PRIMARY) WHERE {2}",
             COLUMNS,
             OWN_ROWS,

@@ -5,6 +5,7 @@
 
 pub mod backlog;
 pub mod events;
+pub mod heartbeat;
 pub mod holds;
 pub mod items;
 pub mod levels;
@@ -20,9 +21,13 @@ use stockhold_core::{LevelKey, ShopId, Time};
 
 use crate::db::{Cell, Keyword, Literal, NOW, Select, Sql, Write, matching, sql, values};
 
-/// The database's clock. In a script it is read after the statements before it have got their locks.
-pub fn now() -> Select<Time> {
-    Select::new([sql!("SELECT {}", NOW)])
+/// No client can name this shop. Rows that belong to the whole service are its.
+pub const NO_SHOP: ShopId = ShopId(0);
+
+/// The clock of the database that has the shop: without a table, vtgate would ask any shard. In a
+/// script it is read after the statements before it have got their locks.
+pub fn now(shop: ShopId) -> Select<Time> {
+    Select::new([sql!("SELECT {}, COUNT(*) FROM shops WHERE shop_id = {}", NOW, shop)])
 }
 
 fn of_shops(shops: impl IntoIterator<Item = ShopId>) -> Vec<Sql> {

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use stockhold_core::{BatchId, ItemId, LocationId, ShopId, Time};
 
 use super::of_shops;
-use crate::db::{Cell, Select, Sql, Write, from_row, matching, pack, sql};
+use crate::db::{Cell, Select, Sql, Write, from_row, matching, pack, shares_of, sql};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Key {
@@ -82,5 +82,5 @@ pub fn read(keys: &[Key]) -> Select<(Key, Payload)> {
 }
 
 pub fn delete(keys: &[Key]) -> Write {
-    super::delete("outbox", of_keys(keys)).expecting(keys.len() as u64)
+    super::delete("outbox", of_keys(keys)).expecting(shares_of(keys.len()))
 }

@@ -19,9 +19,14 @@ pub fn connections() -> Select<(String, i64)> {
 pub fn purge_state() -> Select<(i64, i64)> {
     Select::new([sql!(
         "SELECT (SELECT COALESCE(MAX(`count`), 0) FROM information_schema.innodb_metrics WHERE name = 'trx_rseg_history_len'), \
-         (SELECT COALESCE(MAX(TIMESTAMPDIFF(SECOND, trx_started, CONVERT_TZ(NOW(), @@session.time_zone, 'SYSTEM'))), 0) \
+         (SELECT COALESCE(MAX(TIMESTAMPDIFF(SECOND, trx_started, CONVERT_TZ(UTC_TIMESTAMP(), '+00:00', 'SYSTEM'))), 0) \
          FROM information_schema.innodb_trx)"
     )])
+}
+
+/// Fails on a server that is read-only. It takes no lock, and must not come inside a transaction.
+pub fn require_writable() -> Write {
+    Write::new([sql!("START TRANSACTION READ WRITE"), sql!("ROLLBACK")])
 }
 
 pub fn grants() -> Select<String> {
@@ -43,7 +48,7 @@ pub fn exercise_rights(table: &'static str) -> Write {
 /// Whether `performance_schema` records statements and transactions.
 pub fn is_instrumented() -> Select<bool> {
     Select::new([sql!(
-        "SELECT @@performance_schema AND (SELECT COUNT(*) FROM performance_schema.setup_consumers WHERE enabled = 'YES' \
+        "SELECT  (SELECT COUNT(*) FROM performance_schema.setup_consumers WHERE enabled = 'YES' \
          AND name IN ('events_statements_current', 'events_transactions_current')) = 2 \
          AND EXISTS (SELECT 1 FROM performance_schema.setup_instruments WHERE name = 'transaction' AND enabled = 'YES')"
     )])

@@ -5,7 +5,7 @@ use std::ops::Range;
 use stockhold_core::{ItemId, LevelKey, ShopId};
 
 use super::{of_level, within_levels};
-use crate::db::{Patience, Select, Sql, Write, from_row, sql};
+use crate::db::{FromRow, Keyword, Patience, Select, Sql, Write, from_row, shares_of, sql};
 
 /// Each arm opens the table once more. Past about this many, MySQL's cost for an arm starts to grow.
 pub const ARMS_PER_TAKE: usize = 48;
@@ -65,7 +65,7 @@ pub fn take(
 
 /// Deletes units that this transaction has locked.
 pub fn delete(units: &[(LevelKey, i64)]) -> Write {
-    delete_any(units).expecting(units.len() as u64)
+    delete_any(units).expecting(shares_of(units.len()))
 }
 
 /// Deletes those of `units` that exist.
@@ -95,16 +95,30 @@ pub fn lock_all(levels: &[LevelKey], patience: Patience) -> Select<Census> {
     }))
 }
 
+/// The lowest unit id of each pool, found from its floor without locks.
+pub fn first(floors: &[(LevelKey, i64)]) -> Select<(LevelKey, Option<i64>)> {
+    from_floors(floors, "MIN(unit_id)", "")
+}
+
 /// Counts pools from their floors, without locks. Units that are being taken still count.
 pub fn count(floors: &[(LevelKey, i64)]) -> Select<(LevelKey, Census)> {
+    from_floors(floors, "COUNT(*), MIN(unit_id)", "AND one")
+}
+
+fn from_floors<T: FromRow>(
+    floors: &[(LevelKey, i64)],
+    columns: &'static str,
+    also: &'static str,
+) -> Select<T> {
     // An arm for each, since an OR of ranges would test every row against all of them.
     let arm = |&(level, floor): &(LevelKey, i64)| {
         sql!(
-            "SELECT {}, COUNT(*), MIN(unit_id) FROM reservation_units FORCE INDEX (PRIMARY) \
-             WHERE {} AND unit_id >= {} AND one",
+            "SELECT {}, {} FROM reservation_units FORCE INDEX (PRIMARY) WHERE {} AND unit_id >= {} {}",
             level,
+            Keyword(columns),
             of_level(level),
-            floor
+            floor,
+            Keyword(also)
         )
     };
     Select::new(
@@ -122,8 +136,7 @@ pub fn trim(arms: &[Arm]) -> Write {
             arm.units
         )
     };
-    Write::new(arms.iter().map(statement))
-        .expecting(arms.iter().map(|arm| arm.units.unsigned_abs()).sum())
+    Write::new(arms.iter().map(statement)).expecting(arms.iter().map(|arm| arm.units as usize))
 }
 
 pub fn insert(pools: &[(LevelKey, Range<i64>)]) -> Write {

@@ -1,6 +1,7 @@
 //! The pool lane's transaction: lock units, deal them out to whole carts, and commit.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::Ordering;
 
 use itertools::Itertools;
 use stockhold_core::{HoldKey, LevelKey, Reservation, Time};
@@ -63,7 +64,8 @@ impl Store {
         }
         script.write(reservations::insert(candidates.iter().map(|it| &it.reservation)));
         let widest = needs.iter().map(Vec::len).max().unwrap_or_default();
-        lock_units(conn, script, batch, &mut draws, widest).await?;
+        let arms = self.unions_lock.load(Ordering::Relaxed).then_some(widest.max(ARMS_PER_TAKE));
+        lock_units(conn, script, batch, &mut draws, widest, arms.unwrap_or(1)).await?;
 
         // Whole carts are dealt in memory, and only their units are deleted.
         let mut held = BTreeMap::<HoldKey, i64>::new();
@@ -116,6 +118,7 @@ async fn lock_units(
     batch: &Batch<'_>,
     draws: &mut Draws,
     widest: usize,
+    arms_per_statement: usize,
 ) -> Result<()> {
     let (mut arms, mut guessed) = (Vec::new(), Vec::new());
     for (&level, draw) in &*draws {
@@ -128,7 +131,7 @@ async fn lock_units(
             .iter()
             .flat_map(|arm| (arm.from..arm.from + arm.units).map(|id| (arm.level, id)))
             .collect_vec();
-        let taken = script.select(units::take(&arms, &named, widest.max(ARMS_PER_TAKE)));
+        let taken = script.select(units::take(&arms, &named, arms_per_statement));
         for (level, unit) in
             conn.run(std::mem::take(&mut script)).await?.rows::<_, Vec<_>>(taken)?
         {

@@ -12,10 +12,11 @@ use itertools::Itertools;
 use stockhold_core::{Action, Allocation, Reservation};
 
 use self::grant::Candidate;
+pub use self::plan::BULK_UNITS;
 use self::plan::{Batch, Decision};
-use crate::db::{Conn, Tag};
+use crate::db::{Conn, Script, Tag};
 use crate::lane::{Attempt, Outcome, Request};
-use crate::tables::{self, reservations};
+use crate::tables::{self, reservations, server};
 use crate::{Result, Store};
 
 impl Store {
@@ -35,6 +36,7 @@ impl Store {
         requests: &[&Request],
         attempt: Attempt,
     ) -> Result<Vec<Outcome>> {
+        conn.learn_shards([requests[0].shop]).await?;
         let mut batch = Batch::look_up(conn, &self.catalog, requests).await?;
         let mut outcomes: Vec<Option<Outcome>> = requests.iter().map(|_| None).collect();
         // Most batches have no repeat, and learn of one from the insert.
@@ -70,6 +72,10 @@ impl Store {
                 _ => {}
             }
         }
+        if !refused.is_empty() {
+            // A primary that has been replaced knows nothing of the stock that has come back since.
+            conn.run(Script::from([server::require_writable()])).await?;
+        }
         // Read after the survey: an id that is still new was new when the stock was missing.
         answer_repeats(conn, requests, refused, &mut outcomes).await?;
 
@@ -92,10 +98,8 @@ async fn answer_repeats(
     let stored: Vec<Reservation> = conn
         .fetch(reservations::read(among.iter().map(|&request| requests[request].key())))
         .await?;
-    if stored.is_empty() {
-        return Ok(());
-    }
-    let now = conn.fetch_one(tables::now()).await?;
+    let Some(first) = stored.first() else { return Ok(()) };
+    let now = conn.fetch_one(tables::now(first.shop)).await?;
     let by_id: HashMap<_, _> =
         among.into_iter().map(|request| (requests[request].key(), request)).collect();
     for reservation in stored {

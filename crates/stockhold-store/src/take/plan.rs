@@ -16,6 +16,7 @@ use crate::Result;
 use crate::catalog::{Catalog, Items, KnownItem, PoolHint, Shops};
 use crate::db::Conn;
 use crate::lane::Request;
+use crate::tables::levels::Pool;
 
 /// Hints kept for one item. Its other levels are surveyed for each batch that wants them.
 const HINTS_PER_ITEM: usize = 32;
@@ -23,6 +24,10 @@ const HINTS_PER_ITEM: usize = 32;
 /// Units that one batch locks one by one. Carts beyond that go to the ledger lane, which takes
 /// from a pool with one short statement, if it needs to at all.
 const UNITS_PER_BATCH: i64 = 20_000;
+
+/// Each unit of a pool is a row to insert, lock and delete, while the ledger gives any number with
+/// one update. So when carts have to share a batch, a line larger than this goes to the ledger.
+pub const BULK_UNITS: i64 = 20;
 
 pub enum Decision {
     Take {
@@ -52,12 +57,7 @@ impl<'a> Batch<'a> {
             (request.shop, request.action.cart().expect("the pool lane has only Reserves"))
         };
         let carts: Vec<_> = requests.iter().map(cart).collect();
-        let skus = carts
-            .iter()
-            .flat_map(|&(shop, cart)| cart.lines.iter().map(move |line| (shop, line.sku.as_str())));
-        let skus = skus.collect();
-        let items = catalog.items(conn, skus).await?;
-        let shops = catalog.shops(conn, carts.iter().map(|&(shop, _)| shop).collect()).await?;
+        let (items, shops) = catalog.look_up(conn, &carts).await?;
         let by_id =
             items.iter().map(|(&(shop, _), item)| ((shop, item.id), Arc::clone(item))).collect();
         Ok(Self { carts, items, by_id, shops, survey: Survey::default() })
@@ -123,6 +123,10 @@ impl<'a> Batch<'a> {
         Ok((decisions, self.survey.now))
     }
 
+    fn is_bulk(&self, units: i64) -> bool {
+        units > BULK_UNITS && self.carts.len() > 1
+    }
+
     /// The known items of a cart, with their quantities.
     fn lines(&self, cart: usize) -> impl Iterator<Item = (ItemKey, i64)> {
         let (shop, cart) = self.carts[cart];
@@ -134,6 +138,9 @@ impl<'a> Batch<'a> {
     /// The cart from its first choices, if the hints say that their pools can serve it.
     fn guess(&self, cart: usize) -> Option<Plan> {
         let (shop, cart) = self.carts[cart];
+        if cart.lines.iter().any(|line| self.is_bulk(line.quantity)) {
+            return None;
+        }
         let choices = cart.first_choices(self.locations(shop))?;
         let take = |(index, location)| {
             let line: &Line = &cart.lines[index];
@@ -180,9 +187,12 @@ impl<'a> Batch<'a> {
         let Ok(plan) = route(&demand, |key| free(key) - before(key)) else {
             return Decision::ToLedger;
         };
-        if plan.iter().any(|take| {
-            before(take.level) + take.quantity > self.most_in_pool(take.level, pool_size)
-        }) {
+        let needs_ledger = |take: &Take| {
+            let is_unissued = self.survey.levels[&take.level].level.headroom() >= take.quantity;
+            (self.is_bulk(take.quantity) && is_unissued)
+                || before(take.level) + take.quantity > self.most_in_pool(take.level, pool_size)
+        };
+        if plan.iter().any(needs_ledger) {
             return Decision::ToLedger;
         }
         Decision::Take { leans_on_others: plan != alone, plan }
@@ -199,21 +209,26 @@ impl<'a> Batch<'a> {
         }
     }
 
-    /// Renews the hints of the surveyed items. Going back to the true floor finds again the units
-    /// that a take skipped and whose taker then rolled back.
+    /// Renews the hints of the surveyed items.
     fn remember(&self, planned: &HashMap<LevelKey, i64>, pool_size: i64) {
         for (&(shop, item), stocked) in &self.survey.items {
             let mut hints = self.by_id[&(shop, item)].hints.lock();
             let hint = |&location| {
                 let key = LevelKey { shop, item, location };
                 let (planned, scarce) = (planned.get(&key), self.survey.scarce.contains(&key));
-                let known = hints.iter().any(|hint| hint.location == location);
+                let known = hints.iter().find(|hint| hint.location == location);
+                // Going back to the true floor finds again the units that a take skipped and whose taker
+                // then rolled back. It is due once they keep the floor from rising.
+                let Pool { floor, next_unit, .. } = self.survey.levels[&key].pool;
+                let sound = floor..next_unit.min(floor + pool_size);
+                let from = known.map(|hint| hint.from).filter(|from| sound.contains(from));
                 let credit = self.most_in_pool(key, pool_size) - planned.unwrap_or(&0);
-                let wanted = self.is_counted(key) && (planned.is_some() || scarce || known);
+                let wanted =
+                    self.is_counted(key) && (planned.is_some() || scarce || known.is_some());
                 wanted.then(|| PoolHint {
                     location,
-                    from: self.survey.levels[&key].pool.floor,
-                    undisturbed: false,
+                    from: from.unwrap_or(floor),
+                    undisturbed: known.is_none_or(|hint| hint.undisturbed),
                     credit,
                     scarce,
                 })
@@ -237,21 +252,21 @@ impl<'a> Batch<'a> {
 
     /// The unit id at which to start looking in a pool, and whether that very unit is likely to be there.
     pub fn start(&self, level: LevelKey) -> (i64, bool) {
-        let surveyed = self.survey.levels.get(&level).map(|row| (row.pool.floor, false));
-        surveyed
-            .or_else(|| self.with_hint(level, |hint| (hint.from, hint.undisturbed)))
-            .unwrap_or_default()
+        let floor = || (self.survey.levels.get(&level).map_or(0, |row| row.pool.floor), false);
+        self.with_hint(level, |hint| (hint.from, hint.undisturbed)).unwrap_or_else(floor)
     }
 
     /// Notes the units that were used from a pool, and whether it gave fewer than were asked for.
     pub fn took(&self, level: LevelKey, used: &[i64], fell_short: bool) {
         self.with_hint(level, |hint| {
             if let Some(&last) = used.last() {
-                hint.undisturbed = self.survey.levels.contains_key(&level)
-                    || last + 1 == hint.from + used.len() as i64;
+                hint.undisturbed = last + 1 == hint.from + used.len() as i64;
                 hint.from = hint.from.max(last + 1);
             }
-            hint.credit = if fell_short { 0 } else { hint.credit };
+            if fell_short {
+                // The next take surveys the level, and starts at its floor.
+                (hint.credit, hint.from) = (0, 0);
+            }
         });
     }
 }

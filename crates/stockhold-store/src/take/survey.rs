@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 
 use hashbrown::{HashMap, HashSet};
+use itertools::Itertools;
 use stockhold_core::{Item, ItemId, LevelKey, ShopId, Time};
 
 use crate::Result;
-use crate::catalog::{Catalog, Shops};
-use crate::db::{Conn, Script};
+use crate::catalog::{Catalog, Shops, group_by_item};
+use crate::db::{Conn, Dialect, Script};
 use crate::tables::levels::{self, LevelRow, Surveyed};
 use crate::tables::shops;
 
@@ -46,16 +47,22 @@ impl Survey {
         for _ in 0..SNAPSHOTS {
             summed = summed.into_iter().take(SUMMED_LEVELS).collect();
             let mut script = Script::default();
-            let rows = (!wanted.is_empty()).then(|| {
-                script.select(levels::survey(wanted.keys().copied(), summed.iter().copied()))
-            });
+            // vtgate sends the arms of a union as one statement only if they name the same shop.
+            let part = |shop: ShopId| (conn.dialect() == Dialect::Vitess).then_some(shop);
+            let mut holds = summed.iter().copied().into_group_map_by(|key| part(key.shop));
+            let parts = wanted.keys().copied().into_group_map_by(|&(shop, _)| part(shop));
+            let snapshot = |(part, items)| {
+                script.select(levels::survey(items, holds.remove(&part).unwrap_or_default()))
+            };
+            let snapshots = parts.into_iter().map(snapshot).collect_vec();
             let versions = script.select(shops::versions(shops.keys().copied()));
             let answers = conn.run(script).await?;
             let versions: Vec<_> = answers.rows(versions)?;
             catalog.confirm(shops, &versions)?;
 
             let now = versions.last().map(|&(_, _, now)| now).unwrap_or_default();
-            let rows = rows.map(|rows| answers.rows(rows)).transpose()?.unwrap_or_default();
+            let rows = snapshots.into_iter().map(|rows| answers.rows::<_, Vec<_>>(rows));
+            let rows = rows.flatten_ok().try_collect()?;
             survey = Self::read(rows, wanted, &summed, now);
             if survey.scarce.iter().all(|key| summed.contains(key)) {
                 break;
@@ -81,14 +88,9 @@ impl Survey {
                 }
             }
         }
+        survey.items = group_by_item(survey.levels.keys().copied());
         for (&key, row) in &mut survey.levels {
             let item = (key.shop, key.item);
-            survey
-                .items
-                .entry(item)
-                .or_insert_with(|| Item { id: key.item, locations: Vec::new() })
-                .locations
-                .push(key.location);
             if row.level.is_scarce(wanted[&item]) {
                 survey.scarce.insert(key);
                 let (held, first_expiry) = holds.get(&key).copied().unwrap_or((0, Time(i64::MAX)));

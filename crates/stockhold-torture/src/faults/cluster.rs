@@ -1,6 +1,7 @@
 //! Three servers on one MySQL, each behind a proxy of its own and with a password.
 
 use std::fs::{self, File};
+use std::path::Path;
 use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,26 +10,31 @@ use anyhow::{Context, Result, ensure};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use stockhold_loadtest::bench::process::Daemon;
-use stockhold_localdb::Options;
+use stockhold_localdb::{LocalMysql, Options};
 use tokio::process::{Child, Command};
 
+use super::pair;
 use super::proxy::Proxy;
 use crate::caller::GIVE_UP;
 use crate::fleet::{Fleet, SERVERS};
-use crate::lab::{Lab, Program};
+use crate::lab::{Lab, Program, query};
 
 /// Smaller than the largest deliveries and carts, so that pools run dry all the time.
 const POOL_SIZE: &str = "--pool-size=16";
 const EXIT_POLL: Duration = Duration::from_millis(10);
 
-/// Where the background tasks run.
+/// What the servers run on, and where the background tasks run.
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum, strum::Display)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Setup {
-    /// In every server.
+    /// One MySQL, and the tasks in every server.
     BuiltIn,
-    /// In one `stockhold replenish`.
+    /// One MySQL, and the tasks in one `stockhold replenish`.
     Separate,
+    /// A primary with a semi-synchronous replica, which takes its place.
+    Replicated,
+    /// vtgate with two shards.
+    Vitess,
 }
 
 pub struct Cluster {
@@ -42,24 +48,33 @@ pub struct Cluster {
     program: Program,
     password: String,
     faketime: String,
+    pub replica: Option<LocalMysql>,
     pub lab: Lab,
 }
 
 impl Cluster {
-    pub async fn start(program: &Program, setup: Setup) -> Result<Self> {
+    pub async fn start(program: &Program, setup: Setup, vschema: &Path) -> Result<Self> {
         let faketime = faketime_library().await?;
-        let lab = Lab::start(program, Options { tcp: true, ..Options::default() }).await?;
+        let options = |dir: &Path| match setup {
+            Setup::Replicated => pair::options(dir, 1),
+            _ => Options { dir: dir.into(), tcp: true, ..Options::default() },
+        };
+        let lab = Lab::start(program, options, (setup == Setup::Vitess).then_some(vschema)).await?;
+        let replica = match setup {
+            Setup::Replicated => Some(pair::new_replica(&lab).await?),
+            _ => None,
+        };
         let password = format!("{:x}", rand::random::<u128>());
         let account = format!(
             "CREATE USER torture IDENTIFIED BY '{password}'; GRANT ALL ON {}.* TO torture",
             Lab::DATABASE
         );
-        lab.query::<String>(account).await?;
+        lab.mysql.execute(&account).await?;
         let (mut proxies, mut logs) = (Vec::new(), Vec::new());
         for name in
             (0..SERVERS).map(|server| format!("server{server}")).chain(["replenisher".into()])
         {
-            proxies.push(Proxy::start(lab.mysql.port().context("MySQL has no port")?).await?);
+            proxies.push(Proxy::start(lab.port()?).await?);
             logs.push(program.log(&format!("{setup}-{name}"))?);
         }
         let mut cluster = Self {
@@ -72,6 +87,7 @@ impl Cluster {
             program: program.clone(),
             password,
             faketime,
+            replica,
             lab,
         };
         for server in 0..SERVERS {
@@ -86,7 +102,7 @@ impl Cluster {
     /// How MySQL checks the servers' password.
     pub async fn login_plugin(&self) -> Result<String> {
         let plugin = "SELECT CAST(plugin AS CHAR) FROM mysql.user WHERE user = 'torture'";
-        Ok(self.lab.query::<String>(plugin.into()).await?.concat())
+        Ok(query::<String>(&self.lab.mysql.url(""), plugin).await?.concat())
     }
 
     /// Without TLS, so that the proxy can read queries and the first login needs MySQL's RSA key.
@@ -143,6 +159,16 @@ impl Cluster {
         self.fleet.leave(server);
         self.servers[server] = None;
         Ok(())
+    }
+
+    /// Promotes the replica and points new connections at it. Returns the former primary.
+    pub async fn promote_replica(&mut self) -> Result<LocalMysql> {
+        let replica = self.replica.take().context("there is no replica")?;
+        pair::promote(&replica).await?;
+        let former = std::mem::replace(&mut self.lab.mysql, replica);
+        let port = self.lab.port()?;
+        self.proxies.iter().for_each(|proxy| proxy.point_at(port));
+        Ok(former)
     }
 
     pub fn start_replenisher(&mut self) -> Result<()> {

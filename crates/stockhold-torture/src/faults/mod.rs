@@ -2,12 +2,13 @@
 
 mod canary;
 pub mod cluster;
+mod pair;
 mod proxy;
 
 use std::iter::repeat_n;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use futures::future::join_all;
 use nix::sys::signal::{Signal, kill};
 use rand::rngs::SmallRng;
@@ -39,6 +40,10 @@ pub enum Fault {
     KillReplenisher,
     #[strum(to_string = "kill -9 of MySQL, then a password login")]
     KillMysql,
+    #[strum(to_string = "kill -9 of the primary, and the replica promoted")]
+    Failover,
+    #[strum(to_string = "Primary made read-only, and the replica promoted")]
+    Switchover,
     #[strum(to_string = "SIGSTOP of a server, briefly")]
     Freeze,
     #[strum(to_string = "SIGSTOP of a server that holds a ledger lock")]
@@ -59,7 +64,9 @@ impl Fault {
     /// How often it comes in a round. Those that halt the workload for seconds come once.
     fn share(self, setup: Setup) -> usize {
         match self {
-            Self::KillReplenisher if setup == Setup::BuiltIn => 0,
+            Self::Failover | Self::Switchover => usize::from(setup == Setup::Replicated),
+            _ if setup == Setup::Replicated => 0,
+            Self::KillReplenisher if setup != Setup::Separate => 0,
             Self::LoseCommitReply => 6,
             Self::KillServer | Self::Cut => 4,
             Self::KillReplenisher | Self::Freeze => 2,
@@ -135,6 +142,9 @@ impl Injector {
                 cluster.lab.mysql.kill().await?;
                 cluster.lab.mysql.restart().await?;
             }
+            Fault::Failover | Fault::Switchover => {
+                return change_primary(cluster, fault).await.map(Some);
+            }
             Fault::Freeze => {
                 kill(cluster.pid(server)?, Signal::SIGSTOP)?;
                 sleep(a_while).await;
@@ -176,6 +186,28 @@ async fn freeze_with_lock(cluster: &Cluster, server: usize) -> Result<Option<Aft
     let recovery = stall?;
     canary::time_to_serve(fleet, 0..SERVERS).await?;
     Ok((recovery >= STALLED).then(|| Aftermath { recovery, ..Aftermath::default() }))
+}
+
+async fn change_primary(cluster: &mut Cluster, fault: Fault) -> Result<Aftermath> {
+    let replica = cluster.replica.as_ref().context("there is no replica")?;
+    let primary = &mut cluster.lab.mysql;
+    if fault == Fault::Failover {
+        primary.kill().await?;
+    } else {
+        primary.execute("SET GLOBAL super_read_only = ON").await?;
+        pair::catch_up(replica, primary).await?;
+    }
+    let former = cluster.promote_replica().await?;
+    let recovery = canary::time_to_serve(&cluster.fleet, 0..SERVERS).await?;
+    cluster.replica = Some(if fault == Fault::Failover {
+        // A primary that crashed may have commits that its replica never saw.
+        drop(former);
+        pair::new_replica(&cluster.lab).await?
+    } else {
+        pair::attach(&former, &cluster.lab.mysql).await?;
+        former
+    });
+    Ok(Aftermath { recovery, ..Aftermath::default() })
 }
 
 async fn rolling_restart(cluster: &mut Cluster) -> Result<Vec<Result<(), Status>>> {

@@ -32,6 +32,7 @@ struct Trap {
 
 #[derive(Default)]
 struct Switches {
+    mysql_port: u16,
     cut: CancellationToken,
     black_hole: CancellationToken,
     trap: Option<Trap>,
@@ -47,18 +48,20 @@ impl Proxy {
     pub async fn start(mysql_port: u16) -> Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let (port, switches) = (listener.local_addr()?.port(), Arc::<Mutex<Switches>>::default());
+        switches.lock().mysql_port = mysql_port;
         let shared = Arc::clone(&switches);
         let accept = tokio::spawn(async move {
             while let Ok((server, _)) = listener.accept().await {
                 let cut = shared.lock().cut.clone();
-                tokio::spawn(cut.run_until_cancelled_owned(carry(
-                    server,
-                    mysql_port,
-                    shared.clone(),
-                )));
+                tokio::spawn(cut.run_until_cancelled_owned(carry(server, shared.clone())));
             }
         });
         Ok(Self { port, switches, _listener: AbortOnDropHandle::new(accept) })
+    }
+
+    /// Connections that are open stay where they are.
+    pub fn point_at(&self, mysql_port: u16) {
+        self.switches.lock().mysql_port = mysql_port;
     }
 
     /// Closes every connection at both ends.
@@ -82,12 +85,9 @@ impl Proxy {
     }
 }
 
-async fn carry(
-    mut server: TcpStream,
-    mysql_port: u16,
-    switches: Arc<Mutex<Switches>>,
-) -> io::Result<()> {
+async fn carry(mut server: TcpStream, switches: Arc<Mutex<Switches>>) -> io::Result<()> {
     let black_hole = switches.lock().black_hole.clone();
+    let mysql_port = switches.lock().mysql_port;
     let mut mysql = TcpStream::connect((Ipv4Addr::LOCALHOST, mysql_port)).await?;
     server.set_nodelay(true)?;
     mysql.set_nodelay(true)?;

@@ -4,11 +4,12 @@ mod sample;
 mod trend;
 
 use std::convert::Infallible;
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use stockhold_loadtest::bench::process::Daemon;
-use stockhold_loadtest::drive::{Plan, Steps};
+use stockhold_loadtest::drive::{Plan, Remote, Steps};
 use stockhold_loadtest::workload::{PLENTY, Workload};
 use stockhold_localdb::Options;
 use stockhold_proto::v1::stock_service_client::StockServiceClient;
@@ -17,7 +18,7 @@ use stockhold_proto::v1::{AdjustStockRequest, StockAdjustment, WatchEventsReques
 use self::sample::Meter;
 use crate::lab::{Lab, Program};
 
-const WORKLOAD: Workload = Workload { skus: 100, max_lines: 3, ..Workload::MIXED };
+const WORKLOAD: Workload = Workload { skus: 100, lines: (1, 3), ..Workload::MIXED };
 const CLIENTS: usize = 128;
 /// Carts that are reserved and left to expire, for each checkout.
 const ABANDONED: f64 = 0.1;
@@ -39,7 +40,8 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<()> {
-    let lab = Lab::start(&args.program, Options::default()).await?;
+    let options = |dir: &Path| Options { dir: dir.into(), ..Options::default() };
+    let lab = Lab::start(&args.program, options, None).await?;
     let mut serve = args.program.command("serve", &lab.url());
     serve.stderr(args.program.log("soak")?).args([
         format!("--retention={}", args.interval),
@@ -47,25 +49,26 @@ pub async fn run(args: Args) -> Result<()> {
         format!("--default-ttl={}", humantime::format_duration(*args.interval / 2)),
     ]);
     let (server, address) = Daemon::serve(&mut serve).await?;
-    WORKLOAD.stock(&address, PLENTY).await?;
+    let remote = Remote::plain(address);
+    WORKLOAD.stock(&remote, PLENTY).await?;
 
     let meter = Meter::new(&lab, server.pid)?;
     tokio::select! {
-        measured = measure(&args, meter, &address) => measured?,
-        Err(error) = deliver(&address) => return Err(error.context("a delivery failed")),
-        Err(error) = watch(&address) => return Err(error.context("the event stream failed")),
+        measured = measure(&args, meter, &remote) => measured?,
+        Err(error) = deliver(&remote) => return Err(error.context("a delivery failed")),
+        Err(error) = watch(&remote) => return Err(error.context("the event stream failed")),
     }
     args.program.audit(&lab.url()).await
 }
 
-async fn measure(args: &Args, mut meter: Meter<'_>, address: &str) -> Result<()> {
+async fn measure(args: &Args, mut meter: Meter<'_>, remote: &Remote) -> Result<()> {
     let rate = f64::from(args.rate);
     let checkouts = Plan { rate: Some(rate), ..Plan::new(WORKLOAD, CLIENTS, *args.interval) };
     let abandoned = Plan { rate: Some(rate * ABANDONED), steps: Steps::Reserve, ..checkouts };
     let (mut samples, mut sold, mut left, mut failed) = (Vec::new(), 0, 0, 0);
     for number in 1..=args.samples {
         let (checkouts, abandoned) =
-            tokio::try_join!(checkouts.run(address), abandoned.run(address))?;
+            tokio::try_join!(checkouts.run(remote), abandoned.run(remote))?;
         eprintln!("{number:>3}/{}  {checkouts}", args.samples);
         sold += checkouts.successes;
         left += abandoned.successes;
@@ -82,8 +85,8 @@ async fn measure(args: &Args, mut meter: Meter<'_>, address: &str) -> Result<()>
 }
 
 /// Keeps request ids coming, so that their purge has work.
-async fn deliver(address: &str) -> Result<Infallible> {
-    let mut stock = StockServiceClient::connect(format!("http://{address}")).await?;
+async fn deliver(remote: &Remote) -> Result<Infallible> {
+    let mut stock = StockServiceClient::new(remote.transport().await?);
     let mut number = 0;
     loop {
         number += 1;
@@ -100,8 +103,8 @@ async fn deliver(address: &str) -> Result<Infallible> {
 }
 
 /// One stream that stays open for the whole run.
-async fn watch(address: &str) -> Result<Infallible> {
-    let mut stock = StockServiceClient::connect(format!("http://{address}")).await?;
+async fn watch(remote: &Remote) -> Result<Infallible> {
+    let mut stock = StockServiceClient::new(remote.transport().await?);
     let from_now = WatchEventsRequest { shop_id: WORKLOAD.first_shop, ..Default::default() };
     let mut events = stock.watch_events(from_now).await?.into_inner();
     while events.message().await?.is_some() {}

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use stockhold_loadtest::bench::process::cpu_seconds;
 use stockhold_loadtest::drive::Outcome;
 
-use crate::lab::Lab;
+use crate::lab::{Lab, query};
 
 /// How far a figure may rise and still be flat.
 #[derive(Clone, Copy)]
@@ -53,13 +53,14 @@ impl<'a> Meter<'a> {
 
     pub async fn sample(&mut self, checkouts: &Outcome) -> Result<Sample> {
         let figure = |name: &str, value, slack| Figure { name: name.to_owned(), value, slack };
-        let data: Vec<String> = self.lab.query("SELECT @@datadir".into()).await?;
+        let url = self.lab.url();
+        let data: Vec<String> = query(&url, "SELECT @@datadir").await?;
         let data = PathBuf::from(data.concat()).join(Lab::DATABASE);
         let names = "SELECT CAST(table_name AS CHAR) FROM information_schema.tables \
                      WHERE table_schema = DATABASE() ORDER BY 1";
         let (mut tables, mut bytes) = (Vec::new(), 0);
-        for table in self.lab.query::<String>(names.into()).await? {
-            let rows: Vec<i64> = self.lab.query(format!("SELECT COUNT(*) FROM `{table}`")).await?;
+        for table in query::<String>(&url, names).await? {
+            let rows: Vec<i64> = query(&url, &format!("SELECT COUNT(*) FROM `{table}`")).await?;
             tables.push(figure(&format!("Rows in `{table}`"), rows[0] as f64, ROWS));
             bytes += data.join(format!("{table}.ibd")).metadata()?.len();
         }

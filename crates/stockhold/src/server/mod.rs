@@ -13,7 +13,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 use clap::{Args, value_parser};
 use stockhold_proto::v1::admin_service_server::AdminServiceServer;
 use stockhold_proto::v1::reservation_service_server::ReservationServiceServer;
@@ -32,7 +32,7 @@ use crate::telemetry::{CallsLayer, MonitorArgs};
 /// How long calls under way get to finish after SIGTERM.
 const DRAIN: Duration = Duration::from_secs(10);
 
-#[derive(Args, Clone, Debug)]
+#[derive(Args, Clone)]
 pub struct ServeArgs {
     /// The address to serve gRPC on.
     #[arg(long, env = "STOCKHOLD_LISTEN", default_value = "127.0.0.1:50051")]
@@ -45,6 +45,9 @@ pub struct ServeArgs {
     max_clients: u32,
     #[command(flatten)]
     access: AccessArgs,
+    /// A read replica, for GetStock with allow_stale. It is used while at most 2 s behind.
+    #[arg(long, env = "STOCKHOLD_REPLICA_URL", hide_env_values = true, value_name = "URL")]
+    replica_url: Option<String>,
     /// Leave the background tasks to `stockhold replenish` or to another server.
     #[arg(long, env = "STOCKHOLD_NO_BACKGROUND")]
     no_background: bool,
@@ -70,6 +73,9 @@ pub async fn serve(
         *args.default_ttl <= store.settings().max_hold,
         "--default-ttl is longer than --max-hold"
     );
+    if let Some(url) = &args.replica_url {
+        store.use_replica(url).context("--replica-url")?;
+    }
     let clients =
         limits::room_for_clients(args.max_clients as usize, store.settings().max_connections)?;
     let listener = Listener::bind(args.listen, clients)?;

@@ -22,6 +22,7 @@ mod protocol;
 mod readme;
 mod retention;
 mod routing;
+mod scaling;
 mod staged;
 mod states;
 mod support;

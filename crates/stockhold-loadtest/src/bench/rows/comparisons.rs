@@ -22,7 +22,7 @@ use crate::{
 
 const EVERY_DESIGN: &[Design] =
     &[Stockhold, NoEvents, NoTelemetry, Published, Counter, Redis, Batched, NoDatabase];
-const SLOW_COMMIT_MICROSECONDS: u32 = 2_000;
+pub const SLOW_COMMIT_MICROSECONDS: u32 = 2_000;
 
 struct Comparison {
     row: Row,

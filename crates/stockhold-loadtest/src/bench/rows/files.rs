@@ -69,7 +69,7 @@ pub async fn sync(server: &Server<'_>, report: &mut Report) -> anyhow::Result<()
     let load = async {
         let mut synced = None;
         let sync = async { synced = Some(process::run(&mut command).await) };
-        let outcome = Plan { duration: SYNC_LIMIT, ..plan }.run_until(&server.address, sync).await;
+        let outcome = Plan { duration: SYNC_LIMIT, ..plan }.run_until(&server.remote, sync).await;
         synced.context("the sync did not end")??;
         outcome
     };

@@ -34,7 +34,7 @@ pub async fn snapshot(server: &Server<'_>, report: &mut Report) -> anyhow::Resul
     let load = async {
         let backup = lab.admin.begin_with("START TRANSACTION WITH CONSISTENT SNAPSHOT").await?;
         let outcome =
-            Plan { duration: Duration::from_secs(seconds), ..plan }.run(&server.address).await;
+            Plan { duration: Duration::from_secs(seconds), ..plan }.run(&server.remote).await;
         backup.commit().await?;
         outcome
     };
@@ -58,7 +58,7 @@ pub async fn grow(server: &Server<'_>, already: u64) -> anyhow::Result<()> {
     let max_carts = server.lab.args.shrunk(PAST_RESERVATIONS).saturating_sub(already);
     eprintln!("adding {max_carts} past reservations");
     let plan = Plan { max_carts, ..Plan::new(Workload::HOT, SEEDING_CLIENTS, SEEDING_LIMIT) };
-    let outcome = plan.run(&server.address).await?;
+    let outcome = plan.run(&server.remote).await?;
     ensure!(outcome.successes == max_carts, "only {} were added: {outcome}", outcome.successes);
     meter::settle(server, meter::QUIET_AFTER_RUN).await.map(drop)
 }

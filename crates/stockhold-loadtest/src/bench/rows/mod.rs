@@ -5,7 +5,9 @@ mod files;
 mod history;
 mod overload;
 mod pressure;
+mod scale;
 mod sizes;
+mod untuned;
 
 use super::{
     lab::Lab,
@@ -28,6 +30,18 @@ pub async fn run(lab: &Lab, report: &mut Report) -> anyhow::Result<()> {
     }
     if runs(Row::Overload) {
         overload::run(lab, report).await?;
+    }
+    if runs(Row::Servers) {
+        scale::servers(lab, report).await?;
+    }
+    if runs(Row::Vitess) {
+        scale::vitess(lab, report).await?;
+    }
+    if runs(Row::Untuned) {
+        untuned::carts(lab, report).await?;
+    }
+    if runs(Row::Expiry) {
+        untuned::expiry(lab, report).await?;
     }
 
     // The remaining rows share one database, which each leaves larger for the next.

@@ -16,8 +16,7 @@ use crate::{
 };
 
 const ROW: Row = Row::Overload;
-/// Costly for MySQL, so that a driver on the same cores can send many times what is served.
-const LARGE_CARTS: Workload = Workload { max_lines: 100, ..Workload::MIXED };
+
 const TIMES_PEAK: f64 = 10.0;
 const SECONDS: u64 = 20;
 /// Fewer than the server queues, so that none is refused.
@@ -26,7 +25,8 @@ const PEAK_CLIENTS: usize = 1_024;
 const FLOOD_CLIENTS: usize = 10_000;
 
 pub async fn run(lab: &Lab, report: &mut Report) -> anyhow::Result<()> {
-    let usual = lab.plan(lab.sized(LARGE_CARTS));
+    // Costly for MySQL, so that a driver on the same cores can send many times what is served.
+    let usual = lab.plan(lab.sized(Workload::LARGE_CARTS));
     let server = lab.stocked(Stockhold, usual.workload).await?;
     let entries =
         [("256 clients", usual), ("1,024 clients", Plan { clients: PEAK_CLIENTS, ..usual })];
@@ -43,7 +43,7 @@ pub async fn run(lab: &Lab, report: &mut Report) -> anyhow::Result<()> {
         server.pids().map(process::memory_mb).sum::<anyhow::Result<f64>>()
     };
     let (run, middle_mb, end_mb) = tokio::try_join!(
-        meter::measure(&server, flood.run(&server.address)),
+        meter::measure(&server, flood.run(&server.remote)),
         memory_after(half),
         memory_after(flood.duration),
     )?;

@@ -29,13 +29,13 @@ pub async fn sold_out(lab: &Lab, report: &mut Report) -> anyhow::Result<()> {
     let row = Row::SoldOut;
     let mut server = lab.stocked(Stockhold, Workload::HOT).await?;
     let units = lab.args.shrunk(HELD_UNITS);
-    SOLD_OUT.stock(&server.address, units as i64).await?;
+    SOLD_OUT.stock(&server.remote, units as i64).await?;
     let holders = Plan {
         max_carts: units,
         seed: Some(rand::random()),
         ..Plan::new(SOLD_OUT, PAYING_CLIENTS, LONG_ENOUGH)
     };
-    let held = Plan { steps: Steps::Reserve, ..holders }.run(&server.address).await?;
+    let held = Plan { steps: Steps::Reserve, ..holders }.run(&server.remote).await?;
     ensure!(held.successes == units, "the item did not sell out: {held}");
 
     let refusals = Plan { steps: Steps::Refusal, ..lab.plan(SOLD_OUT) };
@@ -54,12 +54,12 @@ pub async fn sold_out(lab: &Lab, report: &mut Report) -> anyhow::Result<()> {
 
     let mut claims = Series::new(row, Stockhold, "claims amid refusals");
     let paying = Plan { steps: Steps::Claim, ..holders }
-        .run(&server.address)
+        .run(&server.remote)
         .map_err(|e| e.to_string())
         .shared();
     let both = async {
         let crowd = Plan { duration: LONG_ENOUGH, ..refusals };
-        crowd.run_until(&server.address, paying.clone().map(drop)).await?;
+        crowd.run_until(&server.remote, paying.clone().map(drop)).await?;
         paying.await.map_err(anyhow::Error::msg)
     };
     claims.add(meter::measure(&server, both).await?);

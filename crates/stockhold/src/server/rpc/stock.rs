@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures::stream::{self, BoxStream, StreamExt};
 use stockhold_core::{StockWrite, limits};
 use stockhold_proto::v1::{self, stock_service_server::StockService};
-use stockhold_store::{Error, Store};
+use stockhold_store::{Error, StockQuery, Store};
 use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response, Status};
 
@@ -81,8 +81,8 @@ impl StockService for Stock {
             tokens.read(&mut faults, "page_token", &request.page_token),
         );
         faults.check()?;
-        let stock =
-            self.store.get_stock(shop, &skus, &locations, size, from).await.map_err(status)?;
+        let query = StockQuery { shop, skus: &skus, at: &locations, size, from };
+        let stock = self.store.get_stock(&query, request.allow_stale).await.map_err(status)?;
         let (levels, next_page_token) =
             (render::levels(stock.page.entries), tokens.write(stock.page.next));
         Ok(Response::new(v1::GetStockResponse {

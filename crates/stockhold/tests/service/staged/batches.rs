@@ -145,8 +145,11 @@ async fn a_crowd_at_a_sold_out_item_takes_no_locks_and_writes_nothing() {
     assert!(join_all(crowd).await.iter().all(|answer| answer.shortages() == [(0, 0)]));
 
     for sql in tap.drain_work() {
+        let sql = sql.strip_prefix("/* conn_tag:reserve */ ").unwrap();
+        // An empty transaction shows that the database is still the primary.
+        let is_empty_transaction = ["START TRANSACTION READ WRITE", "ROLLBACK"].contains(&sql);
         assert!(
-            sql.starts_with("/* conn_tag:reserve */ SELECT") && !sql.contains("FOR UPDATE"),
+            is_empty_transaction || (sql.starts_with("SELECT") && !sql.contains("FOR UPDATE")),
             "{sql}"
         );
     }

@@ -55,9 +55,11 @@ async fn carts_in_opposite_orders_never_deadlock() {
     }))
     .await;
 
-    // A deadlock is retried, so only MySQL's count of failed statements would show it.
+    // A deadlock is retried, so only MySQL's count of failed statements would show it. The
+    // one syntax error of each server is its question whether this is Vitess.
     let errors = "SELECT SUM(sum_errors) FROM performance_schema.events_statements_summary_by_thread_by_event_name \
-                  JOIN performance_schema.threads USING (thread_id) WHERE processlist_db = DATABASE()";
+                  JOIN performance_schema.threads USING (thread_id) WHERE processlist_db = DATABASE() \
+                  AND event_name <> 'statement/sql/error'";
     assert_eq!(number(&mut db.connect().await, errors).await, 0);
     assert_eq!(servers[0].shop(1).stock("C").await, (3800, 0, 3800));
     db.audit().await;

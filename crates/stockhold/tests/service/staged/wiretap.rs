@@ -24,6 +24,7 @@ enum Stage {
 struct Shared {
     statements: Vec<String>,
     stops: Vec<(String, watch::Sender<Stage>)>,
+    rewrite: Option<(&'static str, &'static str)>,
 }
 
 #[derive(Clone, Default)]
@@ -60,6 +61,12 @@ impl Stop {
 impl Wiretap {
     /// Starts a server that reaches `db` through a new wiretap.
     pub async fn serve(db: &Database, flags: &[&str]) -> (Server, Self) {
+        let (url, tap) = Self::before(db).await;
+        (db.serve(&[flags, &["--database-url", &url]].concat()).await, tap)
+    }
+
+    /// A new wiretap, and the URL that leads through it to `db`.
+    pub async fn before(db: &Database) -> (String, Self) {
         let direct: MySqlConnectOptions = db.url().parse().unwrap();
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let mut url = direct.clone().ssl_mode(MySqlSslMode::Disabled).to_url_lossy();
@@ -87,7 +94,13 @@ impl Wiretap {
                 });
             }
         });
-        (db.serve(&[flags, &["--database-url", url.as_str()]].concat()).await, tap)
+        (url.into(), tap)
+    }
+
+    /// From now on MySQL gets `to`, which is as long, in place of `from`.
+    pub fn rewrite(&self, from: &'static str, to: &'static str) {
+        assert_eq!(from.len(), to.len());
+        self.0.lock().unwrap().rewrite = Some((from, to));
     }
 
     pub fn stop_at(&self, text: &str) -> Stop {
@@ -126,6 +139,10 @@ impl Wiretap {
                 );
                 from_client.read_exact(&mut packet[4..]).await?;
                 let is_query = packet[3] == 0 && packet.get(4) == Some(&COM_QUERY);
+                if let Some((from, to)) = self.0.lock().unwrap().rewrite.filter(|_| is_query) {
+                    let query = String::from_utf8_lossy(&packet[5..]).replace(from, to);
+                    packet[5..].copy_from_slice(query.as_bytes());
+                }
                 match if is_query {
                     self.inspect(&String::from_utf8_lossy(&packet[5..])).await
                 } else {

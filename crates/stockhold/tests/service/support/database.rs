@@ -10,6 +10,7 @@ use std::{
 use sqlx::{
     AssertSqlSafe, ConnectOptions, Connection, MySqlConnection, mysql::MySqlConnectOptions,
 };
+use stockhold_localdb::LocalVitess;
 use tokio::process::Command;
 
 use super::{Server, in_time};
@@ -31,11 +32,24 @@ pub fn stockhold(args: &[&str]) -> Command {
 pub struct Database(Arc<Schema>);
 
 impl Database {
-    /// A new database with no tables.
+    /// A new database with no tables. With `STOCKHOLD_TEST_VSCHEMA` set, a keyspace of two shards.
     pub async fn empty() -> Self {
+        let url = env::var("STOCKHOLD_TEST_DATABASE_URL")
+            .expect("these tests need MySQL: run `make test`, or set STOCKHOLD_TEST_DATABASE_URL");
+        let Some(vschema) = env::var_os("STOCKHOLD_TEST_VSCHEMA") else {
+            return Self::on(&url).await;
+        };
+        let root: MySqlConnectOptions = url.parse().expect("not a MySQL URL");
+        let vitess = LocalVitess::start(root.get_port(), vschema.as_ref()).await.unwrap();
+        Self(Arc::new(Schema { root, names: vitess.shards().into(), vitess: Some(vitess) }))
+    }
+
+    /// A new database with no tables, on the MySQL that has this URL for root.
+    pub async fn on(url: &str) -> Self {
+        let root = url.parse().expect("not a MySQL URL");
         let name = format!("stockhold_test_{:016x}", rand::random::<u64>());
-        as_root(format!("CREATE DATABASE {name}")).await.expect("cannot create a test database");
-        Self(Arc::new(Schema(name)))
+        execute(&root, format!("CREATE DATABASE {name}")).await.expect("cannot create a database");
+        Self(Arc::new(Schema { root, names: vec![name], vitess: None }))
     }
 
     /// A new database on which `stockhold migrate` has run.
@@ -45,17 +59,27 @@ impl Database {
         db
     }
 
+    /// On Vitess, the name of shop 1's shard.
     pub fn name(&self) -> &str {
-        &self.0.0
+        &self.0.names[0]
+    }
+
+    fn direct(&self) -> MySqlConnectOptions {
+        self.0.root.clone().database(self.name())
     }
 
     pub fn url(&self) -> String {
-        root().database(self.name()).to_url_lossy().into()
+        self.0.vitess.as_ref().map_or_else(|| self.direct().to_url_lossy().into(), LocalVitess::url)
     }
 
     /// A connection of the test's own, for staging what no RPC can.
     pub async fn connect(&self) -> MySqlConnection {
-        root().database(self.name()).connect().await.expect("cannot reach the test database")
+        stockhold_localdb::connect(&self.url()).await.expect("cannot reach the test database")
+    }
+
+    /// As [`Database::connect`], but to the MySQL that has shop 1, past any vtgate.
+    pub async fn connect_directly(&self) -> MySqlConnection {
+        self.direct().connect().await.expect("cannot reach the test database")
     }
 
     /// Starts one more `stockhold serve` on this database.
@@ -89,34 +113,35 @@ impl Database {
     }
 }
 
-struct Schema(String);
+struct Schema {
+    root: MySqlConnectOptions,
+    /// The database, or the shards.
+    names: Vec<String>,
+    vitess: Option<LocalVitess>,
+}
 
 impl Drop for Schema {
     fn drop(&mut self) {
+        self.vitess = None;
         // A failed test may have left a transaction open, which must not hang the run.
-        let sql = format!("SET SESSION lock_wait_timeout = 5; DROP DATABASE IF EXISTS {}", self.0);
+        let drops = self.names.iter().map(|name| format!("; DROP DATABASE IF EXISTS {name}"));
+        let sql = format!("SET SESSION lock_wait_timeout = 5{}", drops.collect::<String>());
+        let root = self.root.clone();
         // The test's runtime cannot be blocked on from within, hence a thread with another.
-        let dropped = thread::spawn(|| {
+        let dropped = thread::spawn(move || {
             tokio::runtime::Builder::new_current_thread()
                 .enable_all()
                 .build()?
-                .block_on(as_root(sql))
+                .block_on(execute(&root, sql))
         });
         if let Ok(Err(error)) = dropped.join() {
-            eprintln!("could not drop {}: {error}", self.0);
+            eprintln!("could not drop {:?}: {error}", self.names);
         }
     }
 }
 
-fn root() -> MySqlConnectOptions {
-    env::var("STOCKHOLD_TEST_DATABASE_URL")
-        .expect("these tests need MySQL: run `make test`, or set STOCKHOLD_TEST_DATABASE_URL")
-        .parse()
-        .expect("STOCKHOLD_TEST_DATABASE_URL is not a MySQL URL")
-}
-
-async fn as_root(sql: String) -> sqlx::Result<()> {
-    let mut connection = root().connect().await?;
+async fn execute(root: &MySqlConnectOptions, sql: String) -> sqlx::Result<()> {
+    let mut connection = root.connect().await?;
     sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut connection).await?;
     let _ = connection.close().await;
     Ok(())

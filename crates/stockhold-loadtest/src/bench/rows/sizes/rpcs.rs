@@ -5,11 +5,11 @@ use stockhold_proto::v1::{
     reservation_service_client::ReservationServiceClient, stock_service_client::StockServiceClient,
     *,
 };
-use tonic::transport::{Channel, Endpoint};
 
 use super::{CATALOG, DEEP_PAGE, FIRST_PAGE, PASSES, Stopwatch};
 use crate::{
     bench::server::Server,
+    drive::Transport,
     workload::{PLENTY, Workload},
 };
 
@@ -27,8 +27,8 @@ macro_rules! request {
 }
 
 pub struct Shop {
-    reservations: ReservationServiceClient<Channel>,
-    stock: StockServiceClient<Channel>,
+    reservations: ReservationServiceClient<Transport>,
+    stock: StockServiceClient<Transport>,
 }
 
 fn token() -> String {
@@ -41,7 +41,7 @@ fn cart(lines: u64, quantity: i32) -> Vec<Line> {
 
 impl Shop {
     pub async fn connect(server: &Server<'_>) -> anyhow::Result<Self> {
-        let channel = Endpoint::try_from(format!("http://{}", server.address))?.connect().await?;
+        let channel = server.remote.transport().await?;
         Ok(Self {
             reservations: ReservationServiceClient::new(channel.clone()),
             stock: StockServiceClient::new(channel),
