@@ -7,8 +7,10 @@ PROFILE ?= release
 SERVERS ?= mysql-8.0.33 mysql-8.4.2 mysql-9.6.0 mariadb
 # What `check-install` checks.
 INSTALLS ?= git crates dist
-# Tests of MySQL itself: of its accounts, TLS, query plans, lock tables and replication.
-NOT_ON_VITESS := dev:: scaling::replica scaling::primary
+# Tests of MySQL's own accounts, sessions, lock tables and replication, and of the union.
+NOT_ON_VITESS := dev:: access::secrets:: operations::attribution:: operations::doctor:: staged::locks:: \
+	scaling::primary:: scaling::proxysql:: scaling::replica:: a_cart_is_taken_by_one_union \
+	a_locked_ledger_row_shows opens_at_most_eight_connections without_its_database
 
 TARGET := $(or $(CARGO_TARGET_DIR),$(CURDIR)/target)
 BUILT := $(TARGET)/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))

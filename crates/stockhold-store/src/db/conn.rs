@@ -158,7 +158,10 @@ impl Conn {
         for statement in begin.iter().chain(statements) {
             let separator = if text.is_empty() { "" } else { ";" };
             text.extend([separator, "/* conn_tag:", self.tag.name(), " */ "]);
-            text.extend(self.dialect().adapt(statement.as_str()));
+            match self.transaction {
+                Transaction::None => text.extend(self.dialect().unshared(statement.as_str())),
+                _ => text.push_str(statement.as_str()),
+            }
         }
 
         self.in_step = false;

@@ -71,11 +71,11 @@ impl Dialect {
         [isolation, settings]
     }
 
-    /// A statement as it is to be sent, in parts.
+    /// The parts of a statement that is sent outside a transaction.
     ///
     /// A Vitess tablet answers a SELECT with the rows of an equal one that is already running. Those
     /// may be older than the call, and a cart could be refused for them.
-    pub(super) fn adapt(self, statement: &str) -> [&str; 3] {
+    pub(super) fn unshared(self, statement: &str) -> [&str; 3] {
         match statement.split_once("SELECT ") {
             Some((before @ ("" | "("), after)) if self == Self::Vitess => {
                 [before, "SELECT /*vt+ CONSOLIDATOR=disabled */ ", after]

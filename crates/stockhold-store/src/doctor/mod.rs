@@ -120,15 +120,12 @@ impl Store {
     }
 
     async fn rights(&self) -> Result<(String, Verdict)> {
+        if self.db.dialect() == Some(Dialect::Vitess) {
+            return Ok(("left to Vitess's table ACLs".into(), Verdict::Good));
+        }
         let mut script = Script::default();
         schema::tables().for_each(|table| script.write(server::exercise_rights(table)));
-        let mut conn = self.db.conn(Tag::Health).await?;
-        conn.run(script).await?;
-        // vtgate has accounts of its own.
-        if conn.dialect() == Dialect::Vitess {
-            return Ok(("enough to serve".into(), Verdict::Good));
-        }
-        drop(conn);
+        self.db.conn(Tag::Health).await?.run(script).await?;
 
         let grants: Vec<String> = self.ask(server::grants()).await?;
         let rights =

@@ -2,6 +2,7 @@
 
 use futures::future::join_all;
 use sqlx::{AssertSqlSafe, Row};
+use stockhold_localdb::connect;
 
 use crate::staged::{QUIET, Wiretap, number, stocked};
 use crate::support::*;
@@ -11,7 +12,10 @@ async fn the_vschema_shards_every_table() {
     let vschema = include_str!("../../../../../deploy/vitess/vschema.json");
     let vschema: serde_json::Value = serde_json::from_str(vschema).unwrap();
     let db = Database::migrated().await;
-    let tables = sqlx::raw_sql("SHOW TABLES").fetch_all(&mut db.connect().await).await.unwrap();
+    let tables = sqlx::raw_sql("SHOW TABLES")
+        .fetch_all(&mut connect(&db.url()).await.unwrap())
+        .await
+        .unwrap();
     assert_eq!(tables.len(), vschema["tables"].as_object().unwrap().len());
     for table in tables.iter().map(|row| row.get_unchecked::<String, _>(0)) {
         let key = if table == "_sqlx_migrations" { "version" } else { "shop_id" };
@@ -25,6 +29,9 @@ async fn a_union_locks_nothing_so_each_pool_is_taken_by_a_statement_of_its_own()
     let db = stocked("A=5 B=5").await;
     let doctor = db.run_ok(&["doctor"]).await;
     assert!(doctor.contains("but not in a UNION"), "{doctor}");
+
+    let refused = db.run(&["serve", "--replica-url", &db.url()]).await;
+    assert!(String::from_utf8_lossy(&refused.stderr).contains("--replica-url: one heartbeat"));
 
     let (server, tap) = Wiretap::serve(&db, QUIET).await;
     tap.drain();
@@ -52,7 +59,8 @@ async fn a_refusal_rests_on_one_statement_in_mysql_that_no_other_caller_shares()
     for survey in surveys {
         assert!(survey.contains("CONSOLIDATOR=disabled"), "{survey}");
         let plan = sqlx::raw_sql(AssertSqlSafe(format!("VEXPLAIN PLAN {survey}")));
-        let plan: String = plan.fetch_one(&mut db.connect().await).await.unwrap().get_unchecked(0);
+        let plan: String =
+            plan.fetch_one(&mut connect(&db.url()).await.unwrap()).await.unwrap().get_unchecked(0);
         assert_eq!(plan.matches("OperatorType").count(), 1, "{plan}");
     }
 }
@@ -66,7 +74,7 @@ async fn shops_of_one_shard_share_batches_and_background_work_covers_both_shards
     for shop in &shops {
         shop.set("A=30").await;
     }
-    let connection = &mut db.connect().await;
+    let connection = &mut connect(&db.url()).await.unwrap();
     let mut until = async |table: &str, rows: i64| {
         let count = format!("SELECT COUNT(*) FROM {table}");
         eventually(table, async || number(connection, &count).await == rows).await;

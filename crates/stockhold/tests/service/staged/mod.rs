@@ -38,7 +38,7 @@ async fn is_mariadb(connection: &mut MySqlConnection) -> bool {
 
 /// Another application's transaction, which keeps the locks of `sql` until it is told to roll back.
 async fn holding(db: &Database, sql: &str) -> MySqlConnection {
-    let mut connection = db.connect_directly().await;
+    let mut connection = db.connect().await;
     run(&mut connection, "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED").await;
     run(&mut connection, &format!("BEGIN; {sql}")).await;
     connection
@@ -61,7 +61,7 @@ pub async fn pool_of(db: &Database, sku: &str) -> i64 {
 
 /// Returns once `count` other connections are inside statements that contain `text`.
 pub async fn until_waiting(db: &Database, count: i64, text: &str) {
-    let mut connection = db.connect_directly().await;
+    let mut connection = db.connect().await;
     let sql = format!(
         "SELECT COUNT(*) FROM information_schema.processlist WHERE db = DATABASE() AND id <> CONNECTION_ID() AND INSTR(info, '{text}')"
     );

@@ -72,13 +72,9 @@ impl Database {
         self.0.vitess.as_ref().map_or_else(|| self.direct().to_url_lossy().into(), LocalVitess::url)
     }
 
-    /// A connection of the test's own, for staging what no RPC can.
+    /// A connection of the test's own, for staging what no RPC can. On Vitess it goes straight to
+    /// shop 1's shard.
     pub async fn connect(&self) -> MySqlConnection {
-        stockhold_localdb::connect(&self.url()).await.expect("cannot reach the test database")
-    }
-
-    /// As [`Database::connect`], but to the MySQL that has shop 1, past any vtgate.
-    pub async fn connect_directly(&self) -> MySqlConnection {
         self.direct().connect().await.expect("cannot reach the test database")
     }
 
