@@ -1,7 +1,5 @@
 //! What is in stock and what buyers put in their carts.
 
-use std::fmt::Write;
-
 use anyhow::Context;
 use rand::{Rng, distr::Alphanumeric};
 use rand_distr::Zipf;
@@ -67,7 +65,10 @@ impl Workload {
 
     fn write_sku(&self, index: u64, sku: &mut String) {
         sku.clear();
-        write!(sku, "{}-{index:07}", self.sku_prefix).expect("a String takes any text");
+        // Not `write!`, which would be most of what a large cart costs the driver.
+        let mut digits = itoa::Buffer::new();
+        let digits = digits.format(index);
+        sku.extend([self.sku_prefix, "-", &"0000000"[digits.len().min(7)..], digits]);
         sku.extend(std::iter::repeat_n('x', self.sku_bytes.saturating_sub(sku.len())));
     }
 

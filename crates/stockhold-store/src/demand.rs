@@ -100,6 +100,19 @@ impl Demand {
         }
     }
 
+    /// Notes pools that gave a take fewer units than it asked for.
+    pub fn ran_dry(&self, keys: impl IntoIterator<Item = LevelKey>) {
+        let draws = &mut self.state().draws;
+        for key in keys.into_iter().take(FOLLOWED.saturating_sub(draws.len())) {
+            draws.entry(key).or_insert(Draw { recent: 0, filled: 0, owed: 0 }).filled = 0;
+        }
+    }
+
+    /// Whether the pool is likely to be empty.
+    pub fn is_dry(&self, key: LevelKey) -> bool {
+        self.state().draws.get(&key).is_none_or(|draw| draw.owed >= draw.filled)
+    }
+
     /// Asks the replenisher to look at these pools.
     pub fn suggest(&self, keys: impl IntoIterator<Item = LevelKey>) {
         let mut state = self.state_for_adding();

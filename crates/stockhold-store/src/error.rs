@@ -81,6 +81,9 @@ impl From<sqlx::Error> for Error {
             1040 | 1203 | 1226 | 1053 | 1317 | 1927 | 1152..=1161 | 1290 | 1792 | 1836 | 4031 => {
                 Self::Unavailable(described())
             }
+            // Vitess cannot reach a shard, or a tablet cannot reach its MySQL.
+            1105 if message.starts_with("target: ") => Self::Unavailable(described()),
+            1041 | 2002 | 2003 | 2006 | 2013 => Self::Unavailable(described()),
             // A syntax error quotes the statement.
             1064 => Self::Internal("MySQL error 1064: syntax".to_owned()),
             _ => Self::Internal(described()),

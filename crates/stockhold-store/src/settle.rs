@@ -231,8 +231,14 @@ impl Store {
         drawn: BTreeMap<LevelKey, i64>,
     ) -> Result<()> {
         self.demand.record(drawn.iter().map(|(&key, &units)| (key, units)));
-        let dry =
-            drawn.into_keys().filter(|key| ledger.books.levels[key].headroom() > 0).collect_vec();
+        // One dry pool sends its whole cart here, and counting the cart's other pools is dear.
+        let is_dry = |&(key, units): &(LevelKey, i64)| {
+            ledger.books.levels[&key].headroom() > 0
+                && (ledger.is_open(key)
+                    || ledger.pool(key).span() < units
+                    || self.demand.is_dry(key))
+        };
+        let dry = drawn.into_iter().filter(is_dry).map(|(key, _)| key).collect_vec();
         let uncounted = dry
             .iter()
             .filter(|&&key| !ledger.is_open(key))

@@ -31,7 +31,8 @@ const RECHECK: Duration = Duration::from_millis(20);
 /// A batch this large shows a rush, in which a transaction's fixed cost is what limits throughput.
 /// The next one may then wait for [`GATHERED`] requests: for as long as the last took, and at most
 /// for [`GATHER_TIME`].
-const RUSH: usize = 32;
+static RUSH: std::sync::LazyLock<usize> =
+    std::sync::LazyLock::new(|| std::env::var("K_R").map_or(32, |v| v.parse().unwrap()));
 const GATHERED: usize = 128;
 const GATHER_TIME: Duration = Duration::from_millis(20);
 
@@ -231,7 +232,7 @@ impl Queue {
         }
         passed_over.into_iter().rev().for_each(|id| state.turns.push_front(id));
         repeats.into_iter().rev().for_each(|job| state.add(job, VecDeque::push_front));
-        let rush_since = (batch.len() >= RUSH).then(Instant::now);
+        let rush_since = (batch.len() >= *RUSH).then(Instant::now);
         (batch, Turn { queue: self, shops, rush_since })
     }
 }

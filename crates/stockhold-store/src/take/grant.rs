@@ -90,6 +90,8 @@ impl Store {
             used.extend(locked[..*dealt].iter().map(|&unit| (level, unit)));
             batch.took(level, &locked[..*dealt], locked.len() < *wanted);
         }
+        let dry = draws.iter().filter(|(_, draw)| draw.locked.len() < draw.wanted);
+        self.demand.ran_dry(dry.map(|(&level, _)| level));
         if let Some(first) = granted.first() {
             let drawn = draws
                 .iter()
