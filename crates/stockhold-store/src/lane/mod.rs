@@ -3,9 +3,11 @@
 //! There are two lanes. Reserves start in the *pool* lane, which never waits for a ledger row.
 //! Everything else, and each Reserve that the pools cannot settle, goes to the *ledger* lane.
 
+mod pace;
 mod queue;
 mod worker;
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use stockhold_core::{Action, Refusal, Reservation, ShopId};
@@ -69,12 +71,19 @@ pub struct Lanes {
 
 impl Lanes {
     pub fn new() -> Self {
+        let pace = Arc::default();
         Self {
             // Takes never wait for each other, so a shop with a backlog may have several under way.
-            pool: Queue::new(Limits { waiting: WAITING_RESERVES, parallel_from: 256 }),
+            pool: Queue::new(
+                Limits { waiting: WAITING_RESERVES, parallel_from: 256 },
+                Arc::clone(&pace),
+            ),
             // Twice the room, so that a payment which has succeeded is the last thing to be shed.
             // One shop's batches would only wait for each other's ledger rows.
-            ledger: Queue::new(Limits { waiting: 2 * WAITING_RESERVES, parallel_from: usize::MAX }),
+            ledger: Queue::new(
+                Limits { waiting: 2 * WAITING_RESERVES, parallel_from: usize::MAX },
+                pace,
+            ),
         }
     }
 

@@ -2,15 +2,17 @@
 
 use std::collections::VecDeque;
 use std::hash::BuildHasher;
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use hashbrown::{HashMap, HashSet};
 use parking_lot::Mutex;
 use stockhold_core::{Action, ShopId};
 use tokio::sync::Notify;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::timeout;
 
 use super::Job;
+use super::pace::Pace;
 use crate::{Error, Result};
 
 /// Requests in a batch. By this size a commit's cost has long been spread thin.
@@ -27,14 +29,6 @@ const SHOP_ALLOWANCE: usize = 32;
 /// A shop's requests lag once the first of at least [`SHOP_ALLOWANCE`] is this old.
 const LAG: Duration = Duration::from_millis(250);
 const RECHECK: Duration = Duration::from_millis(20);
-
-/// A batch this large shows a rush, in which a transaction's fixed cost is what limits throughput.
-/// The next one may then wait for [`GATHERED`] requests: for as long as the last took, and at most
-/// for [`GATHER_TIME`].
-static RUSH: std::sync::LazyLock<usize> =
-    std::sync::LazyLock::new(|| std::env::var("K_R").map_or(32, |v| v.parse().unwrap()));
-const GATHERED: usize = 128;
-const GATHER_TIME: Duration = Duration::from_millis(20);
 
 /// A request's bytes, plus a charge for the rows that each line costs.
 fn weight(job: &Job) -> usize {
@@ -65,7 +59,9 @@ struct State {
     turns: VecDeque<ShopId>,
     jobs: usize,
     weight: usize,
-    gather_until: Option<Instant>,
+    /// When the latest job came, and since when the next batch could have started.
+    latest: Option<Instant>,
+    ready_since: Option<Instant>,
     /// Requests in the next batch, if trouble has made that fewer than [`BATCH_JOBS`].
     batch_jobs: Option<usize>,
 }
@@ -73,6 +69,7 @@ struct State {
 impl State {
     fn add(&mut self, job: Job, push: fn(&mut VecDeque<Job>, Job)) {
         self.jobs += 1;
+        self.latest = self.latest.max(Some(job.since));
         self.weight += weight(&job);
         let shop = self.shops.entry(job.request.shop).or_default();
         if shop.jobs.is_empty() {
@@ -86,19 +83,20 @@ pub struct Queue {
     limits: Limits,
     state: Mutex<State>,
     wake: Notify,
+    pace: Arc<Pace>,
 }
 
 /// Keeps a batch's shops out of other batches until it is dropped.
 pub struct Turn<'a> {
     queue: &'a Queue,
     shops: HashSet<ShopId>,
-    /// When the batch was dealt, if it shows a rush.
-    rush_since: Option<Instant>,
+    requests: usize,
+    began: Instant,
 }
 
 impl Queue {
-    pub fn new(limits: Limits) -> Self {
-        Self { limits, state: Mutex::default(), wake: Notify::new() }
+    pub fn new(limits: Limits, pace: Arc<Pace>) -> Self {
+        Self { limits, pace, state: Mutex::default(), wake: Notify::new() }
     }
 
     /// Whether the queue is half full, and this shop has a part in that.
@@ -161,12 +159,13 @@ impl Queue {
     /// The jobs of a batch are on one shard, and no two have the same id.
     pub async fn next_batch(&self, held_back: impl Fn(ShopId) -> bool) -> (Vec<Job>, Turn<'_>) {
         loop {
-            if let Some(until) = self.gathering() {
+            if let Some(pause) = self.gathering() {
                 // Whether the time is up or a request has come, the queue is looked at again.
-                let _ = timeout_at(until, self.wake.notified()).await;
+                let _ = timeout(pause, self.wake.notified()).await;
                 continue;
             }
-            let (jobs, turn) = self.deal(&held_back);
+            let (jobs, shops) = self.deal(&held_back);
+            let turn = Turn::new(self, shops, jobs.len());
             if !jobs.is_empty() {
                 return (jobs, turn);
             }
@@ -175,20 +174,21 @@ impl Queue {
                 self.wake.notified().await;
             } else {
                 // Nothing announces that a shop is no longer held back.
-                let _ = timeout_at(Instant::now() + RECHECK, self.wake.notified()).await;
+                let _ = timeout(RECHECK, self.wake.notified()).await;
             }
         }
     }
 
-    fn gathering(&self) -> Option<Instant> {
-        let state = self.state.lock();
-        state
-            .gather_until
-            .filter(|&until| (2..GATHERED).contains(&state.jobs) && Instant::now() < until)
+    fn gathering(&self) -> Option<Duration> {
+        let mut state = self.state.lock();
+        state.shops.values().find(|shop| shop.batches == 0)?;
+        let since = *state.ready_since.get_or_insert_with(Instant::now);
+        self.pace.pause(state.jobs, since, state.latest?)
     }
 
-    fn deal(&self, held_back: impl Fn(ShopId) -> bool) -> (Vec<Job>, Turn<'_>) {
+    fn deal(&self, held_back: impl Fn(ShopId) -> bool) -> (Vec<Job>, HashSet<ShopId>) {
         let state = &mut *self.state.lock();
+        state.ready_since = None;
         let mut batch: Vec<Job> = Vec::new();
         let mut shops = HashSet::new();
         let (mut ids, mut repeats, mut passed_over) = (HashSet::new(), Vec::new(), Vec::new());
@@ -232,16 +232,24 @@ impl Queue {
         }
         passed_over.into_iter().rev().for_each(|id| state.turns.push_front(id));
         repeats.into_iter().rev().for_each(|job| state.add(job, VecDeque::push_front));
-        let rush_since = (batch.len() >= *RUSH).then(Instant::now);
-        (batch, Turn { queue: self, shops, rush_since })
+        (batch, shops)
+    }
+}
+
+impl<'a> Turn<'a> {
+    fn new(queue: &'a Queue, shops: HashSet<ShopId>, requests: usize) -> Self {
+        if requests > 0 {
+            queue.pace.began();
+        }
+        Self { queue, shops, requests, began: Instant::now() }
     }
 }
 
 impl Drop for Turn<'_> {
     fn drop(&mut self) {
         let mut state = self.queue.state.lock();
-        if let Some(since) = self.rush_since {
-            state.gather_until = Some(Instant::now() + since.elapsed().min(GATHER_TIME));
+        if self.requests > 0 {
+            self.queue.pace.ended(self.requests, self.began);
         }
         for id in &self.shops {
             let shop = state.shops.get_mut(id).expect("a shop is kept while it is in a batch");

@@ -85,10 +85,11 @@ impl Store {
             }
             granted.push(candidate);
         }
-        let mut used = Vec::new();
+        let (mut used, mut by_others) = (Vec::new(), Vec::new());
         for (&level, Draw { wanted, locked, dealt }) in &draws {
             used.extend(locked[..*dealt].iter().map(|&unit| (level, unit)));
-            batch.took(level, &locked[..*dealt], locked.len() < *wanted);
+            let gap = batch.took(level, &locked[..*dealt], locked.len() < *wanted);
+            by_others.extend((gap > 0).then_some((level, gap)));
         }
         let dry = draws.iter().filter(|(_, draw)| draw.locked.len() < draw.wanted);
         self.demand.ran_dry(dry.map(|(&level, _)| level));
@@ -104,7 +105,7 @@ impl Store {
                 self.journal.of_takes(first.reservation.contents.batch, now, drawn.clone()),
             ]))
             .await?;
-            self.demand.record(drawn);
+            self.demand.record(drawn.chain(by_others));
         }
         Ok(granted)
     }

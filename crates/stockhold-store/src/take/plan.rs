@@ -257,16 +257,21 @@ impl<'a> Batch<'a> {
     }
 
     /// Notes the units that were used from a pool, and whether it gave fewer than were asked for.
-    pub fn took(&self, level: LevelKey, used: &[i64], fell_short: bool) {
-        self.with_hint(level, |hint| {
+    /// Returns how many others have taken since this server last did, going by the gap in the ids.
+    pub fn took(&self, level: LevelKey, used: &[i64], fell_short: bool) -> i64 {
+        let gap = self.with_hint(level, |hint| {
+            let mut gap = 0;
             if let Some(&last) = used.last() {
-                hint.undisturbed = last + 1 == hint.from + used.len() as i64;
+                gap = last + 1 - hint.from - used.len() as i64;
+                hint.undisturbed = gap == 0;
                 hint.from = hint.from.max(last + 1);
             }
             if fell_short {
                 // The next take surveys the level, and starts at its floor.
                 (hint.credit, hint.from) = (0, 0);
             }
+            gap
         });
+        gap.unwrap_or_default().max(0)
     }
 }
