@@ -150,3 +150,36 @@ CREATE TABLE IF NOT EXISTS heartbeat (
   beat_at BIGINT NOT NULL,
   PRIMARY KEY (shop_id)
 ) ENGINE = InnoDB;
+
+-- Each shop's step in the move from Redis. All rows belong to shop 0, so that the kill switch is one
+-- transaction on one shard. Member 0 has the latest epoch, and writers lock it first.
+CREATE TABLE IF NOT EXISTS rollout_modes (
+  shop_id   BIGINT NOT NULL,
+  member_id BIGINT NOT NULL,
+  -- 0 mysql, 1 shadow, 2 cutover.
+  mode      TINYINT NOT NULL,
+  -- When the mode was set. It rises in the order of the commits.
+  epoch     BIGINT NOT NULL,
+  PRIMARY KEY (shop_id, member_id),
+  KEY by_epoch (shop_id, epoch),
+  CONSTRAINT mode_is_known CHECK (mode BETWEEN 0 AND 2)
+) ENGINE = InnoDB;
+
+-- What all servers have counted while comparing Redis with MySQL.
+CREATE TABLE IF NOT EXISTS rollout_tallies (
+  shop_id BIGINT NOT NULL,
+  name    VARBINARY(32) NOT NULL,
+  total   BIGINT NOT NULL,
+  PRIMARY KEY (shop_id, name)
+) ENGINE = InnoDB;
+
+-- A few recent mismatches of each kind. A new one takes the slot of an old one.
+CREATE TABLE IF NOT EXISTS rollout_examples (
+  shop_id        BIGINT NOT NULL,
+  kind           VARBINARY(32) NOT NULL,
+  slot           INT NOT NULL,
+  seen_at        BIGINT NOT NULL,
+  reservation_id VARBINARY(128) NOT NULL,
+  detail         VARBINARY(512) NOT NULL,
+  PRIMARY KEY (shop_id, kind, slot)
+) ENGINE = InnoDB;

@@ -21,6 +21,7 @@ mod metrics;
 mod probe;
 mod read;
 mod replica;
+mod rollout;
 mod schema;
 mod settle;
 mod stock;
@@ -42,6 +43,7 @@ pub use crate::error::{Error, Result};
 pub use crate::feed::{Event, EventCursor, Watch};
 pub use crate::metrics::{Caller, Origin, SECONDS, TRACE_TARGET};
 pub use crate::read::{Page, ReservationFilter, Stock, StockQuery, TimedMovement};
+pub use crate::rollout::{Example, Mode, ShopMode, Tallies};
 pub use crate::schema::migrate;
 pub use crate::stock::Written;
 

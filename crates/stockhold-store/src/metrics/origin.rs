@@ -75,7 +75,7 @@ impl Origin {
         ORIGIN.scope(self, call)
     }
 
-    pub(crate) fn current() -> Self {
+    pub fn current() -> Self {
         ORIGIN.try_with(Self::clone).unwrap_or_default()
     }
 }

@@ -13,6 +13,7 @@ pub mod movements;
 pub mod outbox;
 pub mod requests;
 pub mod reservations;
+pub mod rollout;
 pub mod server;
 pub mod shops;
 pub mod units;

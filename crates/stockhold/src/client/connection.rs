@@ -40,6 +40,10 @@ pub struct Target {
 }
 
 impl Target {
+    pub fn shop(&self) -> Option<i64> {
+        self.shop
+    }
+
     /// For a command whose requests name no shop.
     pub fn for_all_shops(self) -> Self {
         Self { shop: Some(0), ..self }

@@ -8,6 +8,7 @@ mod import;
 mod location;
 mod output;
 mod reservation;
+mod rollout;
 mod rpc;
 mod stock;
 mod stock_write;
@@ -43,6 +44,8 @@ pub enum Command {
         #[command(flatten)]
         common: Common,
     },
+    /// Move shops in from Redis, and back
+    Rollout(Group<rollout::Command>),
     /// Watch a server's calls and pools, and who holds its database's connections
     Top(top::Top),
     /// Print a completion script for a shell
@@ -86,6 +89,7 @@ impl Command {
             Self::Reservation(Group { command, common }) => command.run(common.open().await?).await,
             Self::Location(Group { command, common }) => command.run(common.open().await?).await,
             Self::Events { events, common } => events.run(common.open().await?).await,
+            Self::Rollout(Group { command, common }) => command.run(common).await,
             Self::Top(top) => top.run().await,
             Self::Completions { shell } => {
                 // Through memory, since the generator panics on a closed pipe.

@@ -68,6 +68,10 @@ rpcs! {
     Admin.get_activity(GetActivityRequest) -> GetActivityResponse;
     Admin.get_connection_usage(GetConnectionUsageRequest) -> GetConnectionUsageResponse;
     Admin.list_busy_pools(ListBusyPoolsRequest) -> ListBusyPoolsResponse;
+    Admin.get_rollout_status(GetRolloutStatusRequest) -> GetRolloutStatusResponse;
+    Admin.set_rollout_mode(SetRolloutModeRequest) -> SetRolloutModeResponse;
+    Admin.reconcile_rollout(ReconcileRolloutRequest) -> ReconcileRolloutResponse;
+    Admin.throw_kill_switch(ThrowKillSwitchRequest) -> ThrowKillSwitchResponse;
 }
 
 pub trait Paged: Rpc {
@@ -103,6 +107,9 @@ paged! {
     ListLocationsRequest => locations: Location;
     ListMovementsRequest => movements: Movement;
     ListReservationsRequest => reservations: Reservation;
+    GetRolloutStatusRequest => shops: RolloutStatus;
+    SetRolloutModeRequest => shops: ModeChange;
+    ReconcileRolloutRequest => shops: Reconciliation;
 }
 
 /// The pages of a list, fetched one at a time.

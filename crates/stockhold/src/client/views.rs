@@ -10,10 +10,7 @@ use prost_reflect::{DescriptorPool, DynamicMessage, SerializeOptions};
 use stockhold_proto::v1::{event::Change, *};
 
 use super::{
-    output::{
-        Column::{self, Number, Text},
-        View,
-    },
+    output::Column::{self, Number, Text},
     time,
 };
 
@@ -23,7 +20,7 @@ static CONTRACT: LazyLock<DescriptorPool> = LazyLock::new(|| {
 });
 
 /// Protobuf's JSON, but with the contract's field names, zeros included and numbers as numbers.
-fn write_message(name: &str, message: &impl Message, out: &mut impl Write) -> io::Result<()> {
+pub fn write_message(name: &str, message: &impl Message, out: &mut impl Write) -> io::Result<()> {
     let descriptor = CONTRACT.get_message_by_name(name).expect("the message is in the contract");
     let message = DynamicMessage::decode(descriptor, &*message.encode_to_vec())?;
     let options = SerializeOptions::new()
@@ -35,19 +32,24 @@ fn write_message(name: &str, message: &impl Message, out: &mut impl Write) -> io
 
 macro_rules! view {
     ($message:ident, $columns:expr, $rows:expr) => {
-        impl View for $message {
-            const COLUMNS: &[Column] = &$columns;
+        impl $crate::client::output::View for $message {
+            const COLUMNS: &[$crate::client::output::Column] = &$columns;
 
             fn rows(&self) -> Vec<Vec<String>> {
                 $rows(self)
             }
 
-            fn write_json(&self, out: &mut impl Write) -> io::Result<()> {
-                write_message(concat!("stockhold.v1.", stringify!($message)), self, out)
+            fn write_json(&self, out: &mut impl std::io::Write) -> std::io::Result<()> {
+                $crate::client::views::write_message(
+                    concat!("stockhold.v1.", stringify!($message)),
+                    self,
+                    out,
+                )
             }
         }
     };
 }
+pub(super) use view;
 
 macro_rules! row {
     ($($cell:expr),* $(,)?) => { vec![$($cell.to_string()),*] };
@@ -59,7 +61,7 @@ fn yes_or_no(yes: bool) -> &'static str {
 }
 
 /// `MOVEMENT_KIND_SALE` as `sale`.
-fn word(enum_name: &str) -> String {
+pub fn word(enum_name: &str) -> String {
     enum_name.rsplit('_').next().unwrap_or_default().to_lowercase()
 }
 

@@ -6,6 +6,7 @@ mod gate;
 mod health;
 mod kind;
 mod limits;
+mod redis;
 mod rpc;
 mod wire;
 
@@ -24,6 +25,7 @@ use self::access::{Access, AccessArgs};
 use self::gate::Gate;
 pub(crate) use self::limits::Listener;
 use self::limits::REFLECTION_BYTES;
+use self::redis::RedisArgs;
 pub(crate) use self::wire::bad_request;
 use crate::database::{StoreArgs, period};
 use crate::shutdown;
@@ -58,6 +60,8 @@ pub struct ServeArgs {
     store: StoreArgs,
     #[command(flatten)]
     monitor: MonitorArgs,
+    #[command(flatten)]
+    redis: RedisArgs,
 }
 
 /// Serves until SIGTERM or SIGINT, then lets the calls under way finish.
@@ -76,6 +80,7 @@ pub async fn serve(
     if let Some(url) = &args.replica_url {
         store.use_replica(url).context("--replica-url")?;
     }
+    let rollout = args.redis.open(&store).await?;
     let clients =
         limits::room_for_clients(args.max_clients as usize, store.settings().max_connections)?;
     let listener = Listener::bind(args.listen, clients)?;
@@ -104,12 +109,15 @@ pub async fn serve(
         .add_service(health)
         .add_service(reflection().build_v1()?.max_decoding_message_size(REFLECTION_BYTES))
         .add_service(reflection().build_v1alpha()?.max_decoding_message_size(REFLECTION_BYTES))
-        .add_service(AdminServiceServer::new(rpc::Admin(Arc::clone(&store))))
+        .add_service(AdminServiceServer::new(rpc::Admin::new(Arc::clone(&rollout))))
         .add_service(ReservationServiceServer::new(rpc::Reservations::new(
-            Arc::clone(&store),
+            Arc::clone(&rollout),
             *args.default_ttl,
         )))
-        .add_service(StockServiceServer::new(rpc::Stock::new(Arc::clone(&store), draining.clone())))
+        .add_service(StockServiceServer::new(rpc::Stock::new(
+            Arc::clone(&rollout),
+            draining.clone(),
+        )))
         .serve_with_incoming_shutdown(listener.connections(tls), draining.cancelled());
 
     println!("listening on {address}");
@@ -124,6 +132,7 @@ pub async fn serve(
         served = server => served?,
         () = out_of_time => tracing::warn!("stopping with calls still under way"),
     }
+    rollout.close().await;
     store.close().await;
     Ok(())
 }

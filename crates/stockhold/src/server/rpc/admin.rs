@@ -5,16 +5,26 @@ use std::time::Duration;
 
 use stockhold_core::limits;
 use stockhold_proto::v1::{self, admin_service_server::AdminService};
+use stockhold_shadow::Rollout;
 use stockhold_store::{AuditMode, Discrepancy, Holder, PoolChoice, PoolStatus, Store};
 use tonic::{Request, Response};
 
-use super::Answer;
+use super::{Answer, rollout};
 use crate::server::wire::{Faults, status};
 use crate::telemetry;
 
 const SKUS: usize = 100;
 
-pub struct Admin(pub Arc<Store>);
+pub struct Admin {
+    store: Arc<Store>,
+    rollout: Arc<Rollout>,
+}
+
+impl Admin {
+    pub fn new(rollout: Arc<Rollout>) -> Self {
+        Self { store: Arc::clone(rollout.store()), rollout }
+    }
+}
 
 fn choice(faults: &mut Faults, shop: i64, skus: Vec<String>, locations: Vec<String>) -> PoolChoice {
     PoolChoice {
@@ -35,7 +45,7 @@ fn pools(pools: Vec<PoolStatus>) -> Vec<v1::Pool> {
 impl AdminService for Admin {
     async fn audit(&self, request: Request<v1::AuditRequest>) -> Answer<v1::AuditResponse> {
         let mode = if request.get_ref().repair { AuditMode::Repair } else { AuditMode::Check };
-        let audit = self.0.audit(mode).await.map_err(status)?;
+        let audit = self.store.audit(mode).await.map_err(status)?;
         let discrepancy = |Discrepancy { shop, sku, location, problem }| v1::Discrepancy {
             shop_id: shop.0,
             sku,
@@ -59,7 +69,7 @@ impl AdminService for Admin {
         let (request, mut faults) = (request.into_inner(), Faults::default());
         let choice = choice(&mut faults, request.shop_id, request.skus, request.locations);
         faults.check()?;
-        let pools = pools(self.0.pools(&choice).await.map_err(status)?);
+        let pools = pools(self.store.pools(&choice).await.map_err(status)?);
         Ok(Response::new(v1::GetPoolsResponse { pools }))
     }
 
@@ -67,7 +77,7 @@ impl AdminService for Admin {
         &self,
         _: Request<v1::ListBusyPoolsRequest>,
     ) -> Answer<v1::ListBusyPoolsResponse> {
-        let pools = pools(self.0.busy_pools().await.map_err(status)?);
+        let pools = pools(self.store.busy_pools().await.map_err(status)?);
         Ok(Response::new(v1::ListBusyPoolsResponse { pools }))
     }
 
@@ -84,7 +94,7 @@ impl AdminService for Admin {
             Duration::from_hours(24),
         );
         faults.check()?;
-        let pools = pools(self.0.warm_pools(&choice, keep).await.map_err(status)?);
+        let pools = pools(self.store.warm_pools(&choice, keep).await.map_err(status)?);
         Ok(Response::new(v1::WarmPoolsResponse { pools }))
     }
 
@@ -96,7 +106,7 @@ impl AdminService for Admin {
         let window =
             faults.duration("window", window, Duration::from_secs(1), Duration::from_mins(1));
         faults.check()?;
-        let usage = self.0.connection_holders(window).await.map_err(status)?;
+        let usage = self.store.connection_holders(window).await.map_err(status)?;
         let holder = |Holder { tag, user, held, idle, oldest_transaction }| v1::ConnectionHolder {
             conn_tag: tag,
             user,
@@ -115,5 +125,33 @@ impl AdminService for Admin {
         _: Request<v1::GetActivityRequest>,
     ) -> Answer<v1::GetActivityResponse> {
         Ok(Response::new(telemetry::activity()))
+    }
+
+    async fn get_rollout_status(
+        &self,
+        request: Request<v1::GetRolloutStatusRequest>,
+    ) -> Answer<v1::GetRolloutStatusResponse> {
+        rollout::report(&self.rollout, request.into_inner()).await.map(Response::new)
+    }
+
+    async fn set_rollout_mode(
+        &self,
+        request: Request<v1::SetRolloutModeRequest>,
+    ) -> Answer<v1::SetRolloutModeResponse> {
+        rollout::set_mode(&self.rollout, request.into_inner()).await.map(Response::new)
+    }
+
+    async fn reconcile_rollout(
+        &self,
+        request: Request<v1::ReconcileRolloutRequest>,
+    ) -> Answer<v1::ReconcileRolloutResponse> {
+        rollout::reconcile(&self.rollout, request.into_inner()).await.map(Response::new)
+    }
+
+    async fn throw_kill_switch(
+        &self,
+        request: Request<v1::ThrowKillSwitchRequest>,
+    ) -> Answer<v1::ThrowKillSwitchResponse> {
+        rollout::kill_switch(&self.rollout, request.into_inner()).await.map(Response::new)
     }
 }

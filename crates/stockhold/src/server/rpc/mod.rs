@@ -3,6 +3,7 @@
 mod admin;
 mod entries;
 mod reservations;
+mod rollout;
 mod stock;
 mod streams;
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use stockhold_core::{Action, Cart, ClaimedUnits, Line, Routing, State, limits};
 use stockhold_proto::v1::{self, reservation_service_server::ReservationService};
+use stockhold_shadow::Rollout;
 use stockhold_store::{ReservationFilter, Store};
 use tonic::{Request, Response, Status};
 
@@ -13,12 +14,13 @@ use crate::server::wire::{Faults, Tokens, render, status};
 
 pub struct Reservations {
     store: Arc<Store>,
+    rollout: Arc<Rollout>,
     default_ttl: Duration,
 }
 
 impl Reservations {
-    pub fn new(store: Arc<Store>, default_ttl: Duration) -> Self {
-        Self { store, default_ttl }
+    pub fn new(rollout: Arc<Rollout>, default_ttl: Duration) -> Self {
+        Self { store: Arc::clone(rollout.store()), rollout, default_ttl }
     }
 
     async fn checkout(
@@ -30,7 +32,9 @@ impl Reservations {
         let mut faults = Faults::default();
         let (shop, id, action) = (faults.shop(shop), faults.reservation_id(id), read(&mut faults));
         faults.check()?;
-        Ok(Some(render::reservation(self.store.checkout(shop, id, action).await.map_err(status)?)))
+        Ok(Some(render::reservation(
+            self.rollout.checkout(shop, id, action).await.map_err(status)?,
+        )))
     }
 
     fn ttl(&self, faults: &mut Faults, ttl: Option<prost_types::Duration>) -> Duration {
@@ -170,7 +174,7 @@ impl ReservationService for Reservations {
         let (shop, id) =
             (faults.shop(request.shop_id), faults.reservation_id(request.reservation_id));
         faults.check()?;
-        let reservation = self.store.get_reservation(shop, &id).await.map_err(status)?;
+        let reservation = self.rollout.get_reservation(shop, &id).await.map_err(status)?;
         Ok(Response::new(v1::GetReservationResponse {
             reservation: Some(render::reservation(reservation)),
         }))

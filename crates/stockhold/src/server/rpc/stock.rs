@@ -6,6 +6,7 @@ use futures::stream::{self, BoxStream, StreamExt};
 use stockhold_core::{StockWrite, limits};
 use stockhold_proto::v1::{self, stock_service_server::StockService};
 use stockhold_store::{Error, StockQuery, Store};
+use stockhold_shadow::Rollout;
 use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response, Status};
 
@@ -15,13 +16,14 @@ use crate::server::wire::{Faults, Tokens, render, status};
 
 pub struct Stock {
     store: Arc<Store>,
+    rollout: Arc<Rollout>,
     streams: Streams,
     draining: CancellationToken,
 }
 
 impl Stock {
-    pub fn new(store: Arc<Store>, draining: CancellationToken) -> Self {
-        Self { store, streams: Streams::default(), draining }
+    pub fn new(rollout: Arc<Rollout>, draining: CancellationToken) -> Self {
+        Self { store: Arc::clone(rollout.store()), rollout, streams: Streams::default(), draining }
     }
 
     /// The levels as they now stand, and the superseded entries.
@@ -33,7 +35,7 @@ impl Stock {
         let mut faults = Faults::default();
         let write = read(&mut faults, request.into_inner());
         faults.check()?;
-        let written = self.store.write_stock(&write).await.map_err(status)?;
+        let written = self.rollout.write_stock(write).await.map_err(status)?;
         Ok((
             render::levels(written.levels),
             written.superseded.into_iter().map(|entry| entry as i32).collect(),
@@ -123,7 +125,7 @@ impl StockService for Stock {
         let name = faults.name("location.name", name);
         faults.check()?;
         let location =
-            self.store.put_location(shop, &name, priority, paused).await.map_err(status)?;
+            self.rollout.put_location(shop, name, priority, paused).await.map_err(status)?;
         Ok(Response::new(v1::PutLocationResponse { location: Some(render::location(location)) }))
     }
 

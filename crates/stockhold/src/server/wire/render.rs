@@ -7,7 +7,7 @@ use stockhold_core::{
 use stockhold_proto::v1::{self, event::Change};
 use stockhold_store::{Event, TimedMovement};
 
-fn time(Time(micros): Time) -> Option<Timestamp> {
+pub fn time(Time(micros): Time) -> Option<Timestamp> {
     Some(Timestamp {
         seconds: micros.div_euclid(1_000_000),
         nanos: micros.rem_euclid(1_000_000) as i32 * 1_000,

@@ -16,7 +16,21 @@ const RETRY_AFTER: Duration = Duration::from_millis(250);
 /// The message travels twice in the trailers, of which many clients take 8 KiB.
 const MESSAGE_BYTES: usize = 400;
 
-pub fn status(error: Error) -> Status {
+pub fn status(error: impl Into<stockhold_shadow::Error>) -> Status {
+    match error.into() {
+        stockhold_shadow::Error::Store(error) => of_store(error),
+        error @ stockhold_shadow::Error::Redis(_) => {
+            tracing::debug!(%error, "a call found no Redis");
+            Status::unavailable(
+                "Redis decides for this shop and has failed; send the request again",
+            )
+        }
+        error @ stockhold_shadow::Error::NoRedis => Status::unavailable(error.to_string()),
+        stockhold_shadow::Error::Refused(problem) => Status::failed_precondition(problem),
+    }
+}
+
+fn of_store(error: Error) -> Status {
     match error {
         Error::Refused(refusal) => refused(&refusal),
         Error::Overloaded => {

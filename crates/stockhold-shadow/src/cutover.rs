@@ -1,0 +1,102 @@
+//! Cutover mode: MySQL decides, and Redis is told afterwards. No checkout waits for Redis.
+
+use std::sync::Arc;
+
+use stockhold_core::{Action, Refusal, Reservation, ShopId};
+use stockhold_store::Error::{Internal, Refused, Unavailable};
+use tokio::task::JoinHandle;
+
+use crate::tally::Side;
+use crate::units::{self, Want};
+use crate::{Bridge, Mismatch, Result};
+
+/// A request that may have committed. Unless it is answered, Redis is told to ask MySQL later.
+struct InDoubt<'a> {
+    bridge: &'a Arc<Bridge>,
+    shop: ShopId,
+    id: Option<String>,
+}
+
+impl Drop for InDoubt<'_> {
+    fn drop(&mut self) {
+        if let Some(id) = self.id.take() {
+            let (bridge, shop) = (Arc::clone(self.bridge), self.shop);
+            self.bridge.mirror(
+                shop,
+                id.clone(),
+                async move { bridge.redis.doubt(shop, &id).await },
+            );
+        }
+    }
+}
+
+impl Bridge {
+    pub(crate) async fn cutover(
+        self: &Arc<Self>,
+        shop: ShopId,
+        id: String,
+        action: Action,
+    ) -> Result<Reservation> {
+        let comparable = match &action {
+            Action::Reserve { cart, .. } if !units::minds_locations(cart) => {
+                Some(Want::of_cart(cart))
+            }
+            _ => None,
+        };
+        let mut in_doubt = InDoubt { bridge: self, shop, id: Some(id.clone()) };
+        let checkout = self.store.checkout(shop, id.clone(), action);
+        let outcome = self.tally.timed(shop, Side::Mysql, checkout).await;
+        if !matches!(outcome, Err(Unavailable(_) | Internal(_))) {
+            in_doubt.id = None;
+        }
+        match (&outcome, comparable) {
+            (Ok(answer), _) => {
+                let (bridge, answer) = (Arc::clone(self), answer.clone());
+                self.mirror(shop, id, async move { bridge.tell_redis(&answer).await });
+            }
+            (Err(Refused(Refusal::InsufficientStock(_))), Some(want)) => {
+                self.compare_refusal(shop, id, want, Side::Mysql);
+            }
+            _ => {}
+        }
+        Ok(outcome?)
+    }
+
+    async fn tell_redis(&self, answer: &Reservation) -> Result<()> {
+        let shop = answer.shop;
+        // Revision 0: only a first answer or an ending is sure not to have been overtaken.
+        if self.tally.timed(shop, Side::Redis, self.redis.confirm(0, answer)).await? {
+            let detail = Want::of_cart(&answer.contents.cart).describe();
+            self.tally.mismatch(shop, Mismatch::RedisRefused, &answer.id, detail);
+        } else {
+            self.tally.agreed(shop);
+        }
+        Ok(())
+    }
+
+    /// Runs a write to Redis in the background, unless too many are waiting.
+    pub(crate) fn mirror(
+        self: &Arc<Self>,
+        shop: ShopId,
+        id: String,
+        write: impl Future<Output = Result<()>> + Send + 'static,
+    ) -> Option<JoinHandle<()>> {
+        let Ok(turn) = Arc::clone(&self.mirrors).try_acquire_owned() else {
+            self.fell_behind(shop, &id, "too many writes are waiting for Redis");
+            return None;
+        };
+        let bridge = Arc::clone(self);
+        Some(self.tasks.spawn(async move {
+            if let Err(error) = write.await {
+                bridge.fell_behind(shop, &id, error);
+            }
+            drop(turn);
+        }))
+    }
+
+    /// Records that Redis missed something, and has the shop reconciled once Redis answers.
+    pub(crate) fn fell_behind(&self, shop: ShopId, id: &str, cause: impl std::fmt::Display) {
+        self.tally.mismatch(shop, Mismatch::RedisFailed, id, cause);
+        self.behind.lock().insert(shop);
+    }
+}
