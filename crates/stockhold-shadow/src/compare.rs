@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
-use itertools::Itertools;
 use stockhold_core::ShopId;
 
 use crate::drift::SETTLE;
-use crate::redis::Verdict;
+use crate::redis::{Correction, Verdict};
 use crate::tally::Side;
 use crate::units::Want;
 use crate::{Bridge, Mismatch, Result};
@@ -27,31 +26,42 @@ impl Bridge {
                 Side::Redis => (Side::Mysql, Mismatch::RedisRefused, Mismatch::MysqlFailed),
                 Side::Mysql => (Side::Redis, Mismatch::MysqlRefused, Mismatch::RedisFailed),
             };
-            let differs = async {
-                if !bridge.would_grant(other, shop, &want).await? {
-                    return Ok(false);
+            match bridge.differs(shop, &want, by, other).await {
+                Ok(None) => {}
+                Ok(Some(false)) => bridge.tally.agreed(shop),
+                Ok(Some(true)) => {
+                    bridge.tally.mismatch(shop, refused, &id, want.describe());
+                    // Redis may have missed a change of stock. A failure leaves the SKUs dirty, or Redis away.
+                    let _ = bridge.rebase(shop, &want.skus(), Correction::None).await;
                 }
-                // The last units may have been on their way from one store to the other.
-                tokio::time::sleep(SETTLE).await;
-                Result::<_>::Ok(
-                    bridge.would_grant(other, shop, &want).await?
-                        && !bridge.would_grant(by, shop, &want).await?,
-                )
-            };
-            match differs.await {
-                Ok(false) => bridge.tally.agreed(shop),
-                Ok(true) => bridge.tally.mismatch(shop, refused, &id, want.describe()),
                 Err(error) => bridge.tally.mismatch(shop, failed, &id, error),
             }
             drop(turn);
         });
     }
 
+    /// `None` if it cannot be told, since units were on their way from one store to the other.
+    async fn differs(&self, shop: ShopId, want: &Want, by: Side, other: Side) -> Result<Option<bool>> {
+        if !self.would_grant(other, shop, want).await? {
+            return Ok(Some(false));
+        }
+        let figures = || async {
+            let items = self.redis.items(shop, &want.skus()).await?;
+            Result::<Vec<_>>::Ok(items.iter().map(|it| (it.counter, it.base, it.held)).collect())
+        };
+        let before = figures().await?;
+        tokio::time::sleep(SETTLE).await;
+        let lasts = self.would_grant(other, shop, want).await?
+            && !self.would_grant(by, shop, want).await?
+            && figures().await? == before;
+        Ok(lasts.then_some(true))
+    }
+
     async fn would_grant(&self, side: Side, shop: ShopId, want: &Want) -> Result<bool> {
         if side == Side::Redis {
             return Ok(matches!(self.redis.take(shop, None, want).await?, Verdict::Granted { .. }));
         }
-        let supplies = self.supplies(shop, &want.units.keys().cloned().collect_vec()).await?;
+        let supplies = self.supplies(shop, &want.skus()).await?;
         let has = |sku, units| supplies.get(sku).is_some_and(|it| it.untracked || it.free >= units);
         Ok(if want.partial {
             want.units.keys().any(|sku| has(sku, 1))

@@ -53,13 +53,7 @@ impl Bridge {
     }
 
     pub(crate) async fn mend(&self, shop: ShopId, pairs: Vec<Pair>) -> Result<()> {
-        // What MySQL already has goes first: it may free the units that a new hold needs.
-        let (known, new): (Vec<_>, Vec<_>) = pairs.into_iter().partition(|it| it.stored.is_some());
-        for pairs in [known, new] {
-            let mended = join_all(pairs.into_iter().map(|pair| self.mend_one(shop, pair))).await;
-            mended.into_iter().collect::<Result<()>>()?;
-        }
-        Ok(())
+        join_all(pairs.into_iter().map(|pair| self.mend_one(shop, pair))).await.into_iter().collect()
     }
 
     async fn mend_one(&self, shop: ShopId, Pair { id, record, mut stored }: Pair) -> Result<()> {
@@ -93,15 +87,7 @@ impl Bridge {
     /// Gives MySQL the answer that it is owed for a hold, ahead of a new request about that hold.
     pub(crate) async fn pay_first(&self, grant: &Grant) -> Result<()> {
         let Some(view) = &grant.record.view else { return Ok(()) };
-        let pay =
-            || async { self.pay(view, self.stored(grant.shop, &grant.id).await?, grant.at).await };
-        let mut paid = pay().await;
-        if matches!(&paid, Err(Error::Store(Refused(refusal))) if units::is_for_stock(refusal)) {
-            // The units may be under a hold whose release MySQL is owed too.
-            self.pay_all(grant.shop).await?;
-            paid = pay().await;
-        }
-        match paid {
+        match self.pay(view, self.stored(grant.shop, &grant.id).await?, grant.at).await {
             Err(Error::Store(Refused(Refusal::InsufficientStock(short))))
                 if grant.action.cart().is_none() =>
             {

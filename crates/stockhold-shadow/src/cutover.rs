@@ -6,6 +6,7 @@ use stockhold_core::{Action, Refusal, Reservation, ShopId};
 use stockhold_store::Error::{Internal, Refused, Unavailable};
 use tokio::task::JoinHandle;
 
+use crate::drift::SETTLE;
 use crate::tally::Side;
 use crate::units::{self, Want};
 use crate::{Bridge, Mismatch, Result};
@@ -66,11 +67,16 @@ impl Bridge {
         let shop = answer.shop;
         // Revision 0: only a first answer or an ending is sure not to have been overtaken.
         if self.tally.timed(shop, Side::Redis, self.redis.confirm(0, answer)).await? {
-            let detail = Want::of_cart(&answer.contents.cart).describe();
-            self.tally.mismatch(shop, Mismatch::RedisRefused, &answer.id, detail);
-        } else {
-            self.tally.agreed(shop);
+            // The units may come from a release or a delivery that is still on its way to Redis.
+            tokio::time::sleep(SETTLE).await;
+            let want = Want::of_cart(&answer.contents.cart);
+            let items = self.redis.items(shop, &want.skus()).await?;
+            if items.iter().any(|item| item.counter.is_some_and(i64::is_negative)) {
+                self.tally.mismatch(shop, Mismatch::RedisRefused, &answer.id, want.describe());
+                return Ok(());
+            }
         }
+        self.tally.agreed(shop);
         Ok(())
     }
 

@@ -86,6 +86,10 @@ impl Want {
         }
     }
 
+    pub fn skus(&self) -> Vec<String> {
+        self.units.keys().cloned().collect()
+    }
+
     /// The units, as in `"MUG":2 "CAP":1`.
     pub fn describe(&self) -> String {
         self.units.iter().take(10).map(|(sku, units)| format!("{sku:?}:{units}")).join(" ")

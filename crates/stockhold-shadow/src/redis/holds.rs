@@ -137,7 +137,7 @@ impl Redis {
     ) -> Result<bool> {
         let request = json!({
             "id": answer.id, "revision": revision, "epoch": shop.epoch.0, "most_owed": MOST_OWED,
-            "units": units::in_state(Some(answer), State::Held), "ends": millis(answer.due_at),
+            "held": answer.state == State::Held, "ends": millis(answer.due_at),
         });
         self.run_with(&PROMISE, shop.shop, request, &pack(answer)).await
     }

@@ -21,6 +21,7 @@ mod policies;
 mod protocol;
 mod readme;
 mod retention;
+mod rollout;
 mod routing;
 mod scaling;
 mod staged;

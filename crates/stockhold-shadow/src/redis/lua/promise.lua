@@ -7,13 +7,11 @@ if hold.revision ~= request.revision or hold.claiming or hold.ended
   or redis.call('SCARD', OWED) >= request.most_owed then
   return 0
 end
--- Nothing was taken for an untracked SKU.
-local units = {}
-for sku, wanted in pairs(request.units) do
-  units[sku] = hold.units[sku] and math.min(wanted, hold.units[sku])
-end
 redis.call('SADD', OWED, hold.id)
 redis.call('HSET', hold.key, 'revision', hold.revision + 1, 'promised_at', hold.revision, 'view', ARGV[5])
-move(hold, units, request.ends, {})
+-- Units go back only once MySQL has freed them too. Sooner, a new hold could be given units that
+-- MySQL then gives to another.
+local ends = request.held and request.ends or tonumber(redis.call('ZSCORE', EXPIRY, hold.id))
+move(hold, hold.units, ends, {})
 schedule(QUEUE, hold.id, now + 1000)
 return 1

@@ -19,9 +19,9 @@ for _, reading in ipairs(request.readings) do
 
     local others = base - item.held - (counter(sku) or base - item.held)
     if (others < 0 and request.lower) or (others > 0 and request.raise) then add_to_counter(sku, others) end
-    if reading.steady and sold == 0 and reading.held == item.held and reading.ticket == item.ticket then
-      redis.call('ZREM', DIRTY, sku)
-    end
+    -- A reading that moved the base may have counted a sale twice, so a second one must confirm it.
+    local is_quiet = sold == 0 and reading.held == item.held and reading.ticket == item.ticket
+    if reading.steady and is_quiet and base == (item.base or base) then redis.call('ZREM', DIRTY, sku) end
   end
 end
 return 0

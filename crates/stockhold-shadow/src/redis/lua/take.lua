@@ -20,6 +20,8 @@ for sku, wanted in pairs(request.units) do
       table.insert(short, sku)
       table.insert(short, got)
       disputed = disputed or item.base - item.held > free
+      -- Its base may be too low, and now that matters.
+      if redis.call('ZSCORE', DIRTY, sku) then schedule(DIRTY, sku, now) end
     end
     if got > 0 then units[sku] = got end
     total = total + got

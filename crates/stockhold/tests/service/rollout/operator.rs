@@ -1,0 +1,88 @@
+//! `stockhold rollout`.
+
+use serde_json::Value;
+
+use super::*;
+use crate::cli_support::Cli;
+
+fn shops_in(rows: &[Value], mode: &str) -> Vec<i64> {
+    let chosen = rows.iter().filter(|row| row["mode"] == format!("ROLLOUT_MODE_{mode}"));
+    chosen.map(|row| row["shop_id"].as_i64().unwrap()).collect()
+}
+
+#[tokio::test]
+async fn shops_move_by_percentage_and_one_command_sends_them_all_back() {
+    let redis = Redis::start().await;
+    let server = Server::start(&redis.flags(PATIENT)).await;
+    for shop in 1..=40 {
+        server.shop(shop).set("A=1").await;
+    }
+    let cli = Cli::of(&server);
+    let set = async |words| cli.run(&format!("rollout set {words} --json")).await.json();
+    let half = shops_in(&set("shadow --percent 50").await, "SHADOW");
+    let quarter = shops_in(&set("cutover --percent 25").await, "CUTOVER");
+    assert_eq!((half.len(), quarter.len()), (20, 11));
+    assert!(quarter.iter().all(|shop| half.contains(shop)));
+    assert_eq!(shops_in(&set("shadow --percent 100").await, "SHADOW").len(), 20);
+
+    let status = async || cli.run("rollout status --percent 100 --json").await.json();
+    assert_eq!(shops_in(&status().await, "CUTOVER"), quarter);
+    let sent_back = cli.run("rollout kill-switch --json").await.json().remove(0);
+    assert_eq!(sent_back["shop_ids"], Value::from(quarter));
+    assert_eq!(shops_in(&status().await, "SHADOW").len(), 40);
+}
+
+#[tokio::test]
+async fn status_shows_mismatches_and_drift_and_a_cut_over_leaves_out_the_shop_that_has_it() {
+    let (redis, server, shop) = shop_in(RolloutMode::Mysql, "MUG=5").await;
+    server.shop(2).set("CAP=1").await;
+    let cli = Cli::of(&server);
+    cli.run("rollout set shadow 1,2").await.ok();
+    shop.sell("sold", "MUG:1").await;
+    redis.run("DECRBY stock:1:MUG 4").await;
+    shop.reserve("cart-7", "MUG:2").await.unwrap_err();
+    Operator::of(&server).mismatch(MismatchKind::RedisRefused).await;
+
+    let status = cli.run("rollout status 1 2").await.ok();
+    println!("{status}");
+    let has = |words: &str| {
+        let is_there =
+            |line: &str| words.split(' ').all(|word| line.split(' ').any(|it| it == word));
+        assert!(status.lines().any(is_there), "{words}\n{status}");
+    };
+    has("1 shadow 3 66.66% SKUs,");
+    has("2 shadow none");
+    has("1 redis_refused cart-7 \"MUG\":2");
+    has("1 MUG 0 4");
+
+    let moved = cli.run("rollout set cutover 1 2").await;
+    let stdout = &moved.exits(4, "1 of 2 shops were not moved").stdout;
+    assert!(
+        stdout.contains("drift in 1 SKUs") && stdout.contains("2  shadow  cutover"),
+        "{stdout}"
+    );
+    cli.run("rollout reconcile").await.exits(4, "1 of 1 shops are not mended");
+    cli.run("rollout reconcile --hand-back --clear-counts").await.ok();
+    let status = Operator::of(&server).status(true).await;
+    assert_eq!((status.agreed, status.mismatches), (0, vec![]));
+}
+
+#[tokio::test]
+async fn a_faulty_request_names_its_field() {
+    let server = Server::start(&[]).await;
+    let shadow = RolloutMode::Shadow.into();
+    for (shop_ids, percent, mode, field) in [
+        (vec![], None, shadow, "shops"),
+        (vec![1], Some(5), shadow, "shops"),
+        (vec![1, 0], None, shadow, "shops.shop_ids[1]"),
+        (vec![], Some(0), shadow, "shops.percent"),
+        (vec![1], None, 0, "mode"),
+    ] {
+        let shops = Some(ShopChoice { shop_ids, percent });
+        let request = SetRolloutModeRequest { shops, mode, ..Default::default() };
+        assert_eq!(
+            Operator::of(&server).admin().set_rollout_mode(request).await.bad_fields(),
+            [field]
+        );
+    }
+}

@@ -1,0 +1,131 @@
+//! Shadow mode while one store is slow or away.
+
+use super::*;
+use crate::staged::Wiretap;
+
+/// Part of every statement.
+const EVERYTHING: &str = "conn_tag";
+
+/// Shop 1 in shadow mode, on a server that the test can cut off from MySQL, and on a sound one.
+struct Scene {
+    redis: Redis,
+    sound: Server,
+    tapped: Server,
+    tap: Wiretap,
+    operator: Operator,
+}
+
+impl Scene {
+    async fn new(stock: &str) -> Self {
+        let (redis, sound, _) = shop_in(RolloutMode::Shadow, stock).await;
+        let (tapped, tap) = Wiretap::serve(&sound.db, &redis.flags(&["--no-background"])).await;
+        until_heard(&tapped).await;
+        let operator = Operator::of(&sound);
+        operator.until_handed_over().await;
+        Self { redis, sound, tapped, tap, operator }
+    }
+}
+
+#[tokio::test]
+async fn checkouts_go_on_without_mysql_which_then_catches_up() {
+    let Scene { redis, mut sound, tapped, tap, .. } = Scene::new("A=15").await;
+    for id in ["extended", "amended", "released", "expired"] {
+        sound.shop(1).reserve(id, "A:2").await.unwrap();
+    }
+    sound.kill().await;
+    let (shop, outage) = (tapped.shop(1), tap.stop_at(EVERYTHING));
+    let extended = shop.send(extension("extended", HOUR)).await.unwrap();
+    assert_eq!(shop.send(amendment("amended", 1, "A:1")).await.unwrap().version, 2);
+    shop.release("released").await.unwrap();
+    shop.expire("expired").await.unwrap();
+    for _ in 0..2 {
+        assert_eq!(placed(&shop.reserve("new", "A@main:7").await.unwrap()), "A:7");
+    }
+    assert_eq!(shop.state("new").await, ReservationState::Held);
+    // What was given back stays off sale until MySQL has freed it too.
+    assert_eq!(shop.reserve("too many", "A:1").await.reason(), "INSUFFICIENT_STOCK");
+    assert!(is_unavailable(&shop.claim("new").await), "only the ledger sells");
+    assert_eq!(redis.counter("A").await, Some(0));
+
+    outage.cut();
+    eventually("MySQL is back", async || !is_unavailable(&shop.claim("new").await)).await;
+    assert_eq!(shop.state("new").await, ReservationState::Claimed);
+    let operator = Operator::of(&tapped);
+    operator.until_no_drift().await;
+    assert_eq!(shop.stock("A").await, (8, 3, 5));
+    assert_eq!(shop.state("released").await, ReservationState::Released);
+    assert_eq!(shop.state("expired").await, ReservationState::Expired);
+    assert_eq!(placed(&shop.get("amended").await.unwrap()), "A:1");
+    let expiry = instant(shop.get("extended").await.unwrap().expire_time);
+    assert!(expiry + Duration::from_secs(1) >= instant(extended.expire_time));
+    assert!(operator.mismatch(MismatchKind::MysqlFailed).await.count >= 6);
+    tapped.db.audit().await;
+}
+
+#[tokio::test]
+async fn a_server_that_misses_the_cut_over_can_grant_nothing_alone() {
+    let Scene { redis: _redis, sound, tapped, tap, operator } = Scene::new("A=2").await;
+    let _outage = tap.stop_at(EVERYTHING);
+    tapped.shop(1).reserve("alone", "A:1").await.unwrap();
+    assert_eq!(operator.set(RolloutMode::Cutover, true).await, "");
+    assert_eq!(sound.shop(1).stock("A").await, (2, 1, 1), "the cut-over copied the hold");
+
+    assert!(is_unavailable(&tapped.shop(1).reserve("stale", "A:1").await));
+    sound.shop(1).sell("fresh", "A:1").await;
+    assert_eq!(placed(&sound.shop(1).claim("alone").await.unwrap()), "A:1");
+}
+
+#[tokio::test]
+async fn a_redis_that_comes_back_stale_grants_nothing_alone() {
+    let Scene { mut redis, mut sound, tapped, tap, .. } = Scene::new("A=1").await;
+    redis.run("SAVE").await;
+    sound.shop(1).reserve("forgotten", "A:1").await.unwrap();
+    sound.kill().await;
+    let outage = tap.stop_at(EVERYTHING);
+    redis.kill().await;
+    redis.revive().await;
+    assert_eq!(redis.counter("A").await, Some(1));
+    // The first call may only find out that the connection has broken.
+    for _ in 0..2 {
+        assert!(is_unavailable(&tapped.shop(1).reserve("twice", "A:1").await));
+    }
+
+    outage.cut();
+    sound.restart().await;
+    Operator::of(&sound).until_no_drift().await;
+    assert_eq!(redis.counter("A").await, Some(0));
+    sound.shop(1).claim("forgotten").await.unwrap();
+}
+
+#[tokio::test]
+async fn a_hold_that_the_ledger_cannot_back_is_reported_and_not_sold() {
+    let Scene { redis, sound, tapped, tap, operator } = Scene::new("A=1").await;
+    let _outage = tap.stop_at(EVERYTHING);
+    redis.run("SET stock:1:A 2").await;
+    tapped.shop(1).reserve("r", "A:2").await.unwrap();
+    assert_eq!(operator.mismatch(MismatchKind::Unbacked).await.examples[0].reservation_id, "r");
+    assert_eq!(operator.drift().await.reservation_ids, ["r"]);
+    assert!(operator.set(RolloutMode::Cutover, false).await.contains("1 holds"));
+
+    let shop = sound.shop(1);
+    assert_eq!(shop.claim("r").await.reason(), "RESERVATION_EXPIRED");
+    shop.send(adjustments("A=1")).await.unwrap();
+    assert_eq!(placed(&shop.claim("r").await.unwrap()), "A:2");
+}
+
+#[tokio::test]
+async fn without_redis_a_shadowed_shop_takes_no_holds_but_ends_them() {
+    let (mut redis, server, shop) = shop_in(RolloutMode::Shadow, "A=5").await;
+    for id in ["paid", "left"] {
+        shop.reserve(id, "A:1").await.unwrap();
+    }
+    redis.kill().await;
+    assert_eq!(shop.reserve("new", "A:1").await.reason(), "Unavailable");
+    shop.claim("paid").await.unwrap();
+    shop.release("left").await.unwrap();
+
+    let operator = Operator::of(&server);
+    assert!(operator.set(RolloutMode::Cutover, false).await.starts_with("Redis failed"));
+    assert_eq!(operator.set(RolloutMode::Cutover, true).await, "");
+    shop.sell("new", "A:4").await;
+}
