@@ -41,7 +41,13 @@ impl Bridge {
     }
 
     /// `None` if it cannot be told, since units were on their way from one store to the other.
-    async fn differs(&self, shop: ShopId, want: &Want, by: Side, other: Side) -> Result<Option<bool>> {
+    async fn differs(
+        &self,
+        shop: ShopId,
+        want: &Want,
+        by: Side,
+        other: Side,
+    ) -> Result<Option<bool>> {
         if !self.would_grant(other, shop, want).await? {
             return Ok(Some(false));
         }

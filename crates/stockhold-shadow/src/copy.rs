@@ -53,7 +53,10 @@ impl Bridge {
     }
 
     pub(crate) async fn mend(&self, shop: ShopId, pairs: Vec<Pair>) -> Result<()> {
-        join_all(pairs.into_iter().map(|pair| self.mend_one(shop, pair))).await.into_iter().collect()
+        join_all(pairs.into_iter().map(|pair| self.mend_one(shop, pair)))
+            .await
+            .into_iter()
+            .collect()
     }
 
     async fn mend_one(&self, shop: ShopId, Pair { id, record, mut stored }: Pair) -> Result<()> {

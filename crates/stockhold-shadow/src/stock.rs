@@ -60,7 +60,7 @@ impl Bridge {
         let (mut supplies, mut from) = (HashMap::<_, Supply>::new(), None);
         loop {
             let query = StockQuery { shop, skus, at: &[], size: limits::PAGE, from };
- let page = self.store.get_stock(&query, false).await?.page;
+            let page = self.store.get_stock(&query, false).await?.page;
             for level in page.entries {
                 supplies.entry(level.sku.clone()).or_default().add(level);
             }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use futures::stream::{self, BoxStream, StreamExt};
 use stockhold_core::{StockWrite, limits};
 use stockhold_proto::v1::{self, stock_service_server::StockService};
-use stockhold_store::{Error, StockQuery, Store};
 use stockhold_shadow::Rollout;
+use stockhold_store::{Error, StockQuery, Store};
 use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response, Status};
 

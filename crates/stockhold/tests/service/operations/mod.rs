@@ -15,7 +15,7 @@ use tonic::transport::Channel;
 
 use crate::support::*;
 
-const SCRAPED: &[&str] = &["--metrics-listen", "127.0.0.1:0"];
+pub const SCRAPED: &[&str] = &["--metrics-listen", "127.0.0.1:0"];
 
 fn admin(server: &Server) -> AdminServiceClient<Channel> {
     AdminServiceClient::new(server.channel.clone())
@@ -58,6 +58,6 @@ impl Page {
     }
 }
 
-async fn until_metric(server: &Server, name: &str, values: &[&str], holds: fn(f64) -> bool) {
+pub async fn until_metric(server: &Server, name: &str, values: &[&str], holds: fn(f64) -> bool) {
     eventually(name, async || Page::of(server).await.sum(name, values).is_some_and(holds)).await;
 }

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::SeqCst};
 
 use futures::future::join_all;
 use rand::random_range;
+use stockhold_proto::v1::RolloutMode::{Cutover, Mysql, Shadow};
 
 use super::*;
 use crate::staged::Wiretap;
@@ -107,7 +108,7 @@ impl Sale {
 
 #[tokio::test]
 async fn nothing_is_oversold_and_no_hold_is_lost_from_shadow_to_mysql() {
-    let (redis, first, _) = shop_in(RolloutMode::Shadow, "A@x=0 A@y=0 B@x=0").await;
+    let (redis, first, _) = shop_in(Shadow, "A@x=0 A@y=0 B@x=0").await;
     // This one lets Redis answer alone whenever it may, and hears of each change late.
     let (second, tap) = Wiretap::serve(&first.db, &redis.flags(&["--mirror-timeout", "1ms"])).await;
     let (operator, sale) = (Operator::of(&first), Sale::default());
@@ -117,7 +118,6 @@ async fn nothing_is_oversold_and_no_hold_is_lost_from_shadow_to_mysql() {
 
     let journey = async {
         sale.go_on().await;
-        use RolloutMode::{Cutover, Mysql, Shadow};
         for mode in [Cutover, Shadow, Cutover, Mysql] {
             let alone = sale.alone.load(SeqCst);
             if mode == Cutover {
@@ -127,18 +127,6 @@ async fn nothing_is_oversold_and_no_hold_is_lost_from_shadow_to_mysql() {
             if mode == Mysql {
                 operator.until_no_drift().await;
             }
-            until_heard(&second).await;
-            println!(
-                "TEMP {mode:?} {:?} {}",
-                operator
-                    .status(true)
-                    .await
-                    .mismatches
-                    .iter()
-                    .map(|m| (m.kind(), m.count))
-                    .collect::<Vec<_>>(),
-                operator.status(true).await.agreed
-            );
             let deaf = tap.stop_at(READ_MODES);
             match mode {
                 Shadow => assert_eq!(operator.kill_switch().await.unwrap(), [1]),
@@ -164,16 +152,4 @@ async fn nothing_is_oversold_and_no_hold_is_lost_from_shadow_to_mysql() {
         assert_eq!(unsold, sale.supplied[index].load(SeqCst) - sale.taken[index].load(SeqCst));
     }
     first.db.audit().await;
-    println!(
-        "TEMP {:?}",
-        operator
-            .status(true)
-            .await
-            .mismatches
-            .iter()
-            .map(|m| (m.kind(), m.count))
-            .collect::<Vec<_>>()
-    );
-    println!("TEMP {}", operator.status(true).await.agreed);
-    println!("{:?} claims, {:?} sold out, {:?} alone", sale.claims, sale.sold_out, sale.alone);
 }

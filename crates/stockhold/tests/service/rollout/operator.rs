@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::*;
 use crate::cli_support::Cli;
+use crate::operations::{SCRAPED, until_metric};
 
 fn shops_in(rows: &[Value], mode: &str) -> Vec<i64> {
     let chosen = rows.iter().filter(|row| row["mode"] == format!("ROLLOUT_MODE_{mode}"));
@@ -44,7 +45,6 @@ async fn status_shows_mismatches_and_drift_and_a_cut_over_leaves_out_the_shop_th
     Operator::of(&server).mismatch(MismatchKind::RedisRefused).await;
 
     let status = cli.run("rollout status 1 2").await.ok();
-    println!("{status}");
     let has = |words: &str| {
         let is_there =
             |line: &str| words.split(' ').all(|word| line.split(' ').any(|it| it == word));
@@ -65,6 +65,18 @@ async fn status_shows_mismatches_and_drift_and_a_cut_over_leaves_out_the_shop_th
     cli.run("rollout reconcile --hand-back --clear-counts").await.ok();
     let status = Operator::of(&server).status(true).await;
     assert_eq!((status.agreed, status.mismatches), (0, vec![]));
+}
+
+#[tokio::test]
+async fn the_counts_of_all_servers_add_up_and_each_has_its_own_in_its_metrics() {
+    let (redis, first, shop) = shop_in(RolloutMode::Shadow, "A=5").await;
+    let second = first.db.serve(&redis.flags(&[PATIENT, SCRAPED].concat())).await;
+    shop.reserve("r", "A:1").await.unwrap();
+    second.shop(1).sell("s", "A:1").await;
+    until_metric(&second, "rollout_comparisons_total", &["agreed"], |total| total == 2.0).await;
+    until_metric(&second, "rollout_duration_seconds_count", &["mysql"], |calls| calls == 2.0).await;
+    let operator = Operator::of(&first);
+    eventually("both servers are counted", async || operator.status(true).await.agreed == 3).await;
 }
 
 #[tokio::test]
