@@ -37,6 +37,8 @@ pub enum Row {
     Servers,
     /// Through vtgate, beside direct
     Vitess,
+    /// Hot item in each mode of the move from Redis
+    Rollout,
     /// Other kinds of cart
     Untuned,
     /// 1,000,000 holds expire at once

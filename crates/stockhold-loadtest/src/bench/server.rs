@@ -108,6 +108,13 @@ impl<'a> Server<'a> {
         self.add_process_with(flags).await
     }
 
+    /// Starts Stockhold again, as a server that is moving from this Redis.
+    pub async fn use_redis(&mut self, redis: Redis) -> anyhow::Result<()> {
+        self.args.push(format!("--redis-url={}", redis.url));
+        self.redis = Some(redis);
+        self.restart(&[]).await
+    }
+
     /// Waits until the work that a set-up has left is done.
     pub async fn rest(&self) -> anyhow::Result<()> {
         meter::settle(self, meter::QUIET_AFTER_SETUP).await.map(drop)
@@ -131,9 +138,16 @@ impl<'a> Server<'a> {
 
     /// A command of Stockhold's CLI, for the first shop of this server.
     pub fn cli(&self, args: &[&str]) -> Command {
+        let mut command = self.admin_cli(args);
+        command.args(["--shop", "1"]);
+        command
+    }
+
+    /// A command of Stockhold's CLI that is for no one shop.
+    pub fn admin_cli(&self, args: &[&str]) -> Command {
         let mut command = stockhold(self.lab);
         let Remote { addresses, authority, token } = &self.remote;
-        command.args(args).args(["--server", &addresses[0], "--shop", "1"]);
+        command.args(args).args(["--server", &addresses[0]]);
         command.envs(authority.as_ref().map(|file| ("STOCKHOLD_CA_CERT", file)));
         command.envs(token.as_ref().map(|token| ("STOCKHOLD_TOKEN", token)));
         command

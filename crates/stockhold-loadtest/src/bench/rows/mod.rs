@@ -5,6 +5,7 @@ mod files;
 mod history;
 mod overload;
 mod pressure;
+mod rollout;
 mod scale;
 mod sizes;
 mod untuned;
@@ -36,6 +37,9 @@ pub async fn run(lab: &Lab, report: &mut Report) -> anyhow::Result<()> {
     }
     if runs(Row::Vitess) {
         scale::vitess(lab, report).await?;
+    }
+    if runs(Row::Rollout) {
+        rollout::run(lab, report).await?;
     }
     if runs(Row::Untuned) {
         untuned::carts(lab, report).await?;

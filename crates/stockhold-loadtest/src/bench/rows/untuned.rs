@@ -19,8 +19,8 @@ use crate::{
 };
 
 const EXPIRING_HOLDS: u64 = 1_000_000;
-/// Long enough to make them all, at a third of the usual rate.
-const SECONDS_TO_EXPIRY: u64 = 150;
+/// Long enough to make them all, at half of the usual rate.
+const SECONDS_TO_EXPIRY: u64 = 110;
 const SEEDING_CLIENTS: usize = 1_024;
 
 pub async fn carts(lab: &Lab, report: &mut Report) -> anyhow::Result<()> {
