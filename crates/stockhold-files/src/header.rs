@@ -36,7 +36,11 @@ const PRODUCT: &[&str] = &[
 /// A file with one of these has a row per level. "Warehouse" or "Stock" could name a location.
 const BY_ROW: &[&str] = &[
     "location",
+    "sourcecode",
     "quantity",
+    "qty",
+    "unsold",
+    "count",
     "available",
     "availablenoteditable",
     "onhand",
@@ -130,7 +134,8 @@ impl Header<'_> {
     }
 
     fn by_row(&self) -> Result<Counts, Fault> {
-        let is_magento = self.has(&["sourcecode"]);
+        // Outside Magento, a `status` says whether the product is published.
+        let is_magento = self.has(&["sourcecode"]) && self.has(&["status"]);
         let source = Source {
             quantity: self.column("count", QUANTITY)?,
             status: self.column("status", if is_magento { &["status"] } else { &["isinstock"] })?,

@@ -12,6 +12,8 @@ use crate::{Problem, report::excerpt};
 
 /// A spreadsheet shows a longer number in exponent notation, and saves it so.
 const MAX_PLAIN_DIGITS: usize = 11;
+const MONTHS: &str =
+    "january february march april may june july august september october november december";
 /// Text copied from a web page has these, and they look like spaces.
 const NO_BREAK_SPACES: [char; 2] = ['\u{a0}', '\u{202f}'];
 
@@ -23,7 +25,7 @@ pub fn trim(cell: &str) -> &str {
     cell.trim_matches(is_space)
 }
 
-fn is_digits(text: &str) -> bool {
+pub fn is_digits(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
@@ -32,7 +34,22 @@ fn is_fragile_number(text: &str) -> bool {
     if is_digits(text) {
         return text.len() > MAX_PLAIN_DIGITS || (text.len() > 1 && text.starts_with('0'));
     }
-    text.starts_with(|c: char| c.is_ascii_digit() || c == '.') && text.parse::<f64>().is_ok()
+    text.starts_with(|c: char| c.is_ascii_digit() || c == '.')
+        && text.replace(',', ".").parse::<f64>().is_ok()
+}
+
+/// Whether a spreadsheet might take this for a date, as it does `MAR-1`, `SEPT2` and `10/12`.
+fn is_fragile_date(text: &str) -> bool {
+    let is_number = |part: &str| is_digits(part) && part.len() <= 4;
+    let is_month = |part: &str| {
+        let name = part.trim_matches(|c: char| c.is_ascii_digit()).to_lowercase();
+        name.len() >= 3 && MONTHS.split(' ').any(|month| month.starts_with(&name))
+    };
+    let mut parts = text.split(['-', '/', ' ']);
+    text.contains(|c: char| c.is_ascii_digit())
+        && !is_digits(text)
+        && parts.clone().count() <= 3
+        && parts.all(|part| is_number(part) || is_month(part))
 }
 
 fn is_tidy(name: &str) -> bool {
@@ -42,6 +59,7 @@ fn is_tidy(name: &str) -> bool {
 fn needs_mark(name: &str) -> bool {
     name.starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠', '\''])
         || is_fragile_number(name)
+        || is_fragile_date(name)
         || trim(name) != name
         || name.contains(char::is_control)
         || !is_tidy(name)
@@ -83,7 +101,7 @@ pub fn within_limit(name: &str) -> Result<&str, Problem> {
 
 /// A SKU must match the checkout's exactly, so one that looks damaged is refused, not mended.
 pub fn sku(cell: &str) -> Result<&str, Problem> {
-    if cell.contains("E+") && is_fragile_number(cell) {
+    if (cell.contains("E+") || cell.contains("e+")) && is_fragile_number(cell) {
         return Err(Problem::RoundedSku(excerpt(cell)));
     }
     if cell.contains(NO_BREAK_SPACES) && unmark(cell).is_none() {

@@ -57,14 +57,12 @@ pub fn read(mut input: impl Read, location: Option<&str>) -> Result<StockFile, E
     while rows.next_into(&mut row)? {
         table.add(&row);
     }
-    let mut file = table.finish()?;
-    file.merge_repeats();
-    Ok(file)
+    table.finish()
 }
 
 impl StockFile {
     /// Equal counts of a level are one count. Differing ones are all skipped, never summed.
-    fn merge_repeats(&mut self) {
+    pub(crate) fn merge_repeats(&mut self) {
         self.counts.sort_unstable_by(|a, b| (a.level(), a.line).cmp(&(b.level(), b.line)));
         let mut keep = Vec::with_capacity(self.counts.len());
         for repeats in self.counts.chunk_by(|a, b| a.level() == b.level()) {

@@ -35,16 +35,21 @@ pub struct Table {
     faults: Faults,
 }
 
+fn is_total(label: &str) -> bool {
+    ["total", "totals", "subtotal", "grandtotal"].contains(&likeness(label).as_str())
+}
+
 impl Table {
     pub fn new(header: &Row, layout: Layout, location: Option<&str>) -> Result<Self, Error> {
         let shape = match layout.counts {
             Counts::ByRow { location, source } => {
-                Shape::of(header, &[Some(layout.sku), location, source.quantity])
+                Shape::of(header, &[Some(layout.sku), location], source.quantity)
             }
-            Counts::ByColumn(_) => Shape::of(header, &[]),
+            Counts::ByColumn(_) => Shape::of(header, &[], None),
         };
         let series =
             |place, source, doubtful| Series { place, source, faults: Faults::default(), doubtful };
+        let mut file = StockFile::default();
         let series = match (layout.counts, location) {
             (Counts::ByRow { location: Some(column), source }, None) => {
                 vec![series(Place::Column(column), source, false)]
@@ -56,7 +61,21 @@ impl Table {
                 let location = name::within_limit(location).map_err(Error::BadLocation)?;
                 vec![series(Place::Fixed(location.into()), source, false)]
             }
-            (Counts::ByColumn(columns), None) => {
+            (Counts::ByColumn(mut columns), None) => {
+                if columns.iter().any(|&column| !is_total(header.cell(column))) {
+                    for column in
+                        columns.extract_if(.., |&mut column| is_total(header.cell(column)))
+                    {
+                        let (location, reason) =
+                            (header.cell(column).into(), SkipReason::NotALocation);
+                        file.skipped.push(Skip {
+                            line: header.line,
+                            sku: "".into(),
+                            location,
+                            reason,
+                        });
+                    }
+                }
                 let of_column = |column| {
                     let location = name::location(header.cell(column))
                         .map_err(|problem| header.fault_at(column, problem))?;
@@ -73,7 +92,7 @@ impl Table {
             shape,
             header_line: header.line,
             locations: HashSet::new(),
-            file: StockFile::default(),
+            file,
             faults: Faults::default(),
         })
     }
@@ -89,7 +108,8 @@ impl Table {
                 for index in 0..self.series.len() {
                     if let Err(fault) = self.add_count(row, sku, index) {
                         let series = &mut self.series[index];
-                        series.doubtful &= matches!(fault.problem, Problem::NotANumber(_));
+                        // `#REF!` is a formula that has failed, and no remark.
+                        series.doubtful &= matches!(&fault.problem, Problem::NotANumber(cell) if !cell.starts_with('#'));
                         series.faults.push(fault);
                     }
                 }
@@ -100,8 +120,7 @@ impl Table {
     fn is_totals(&self, row: &Row, sku: &str) -> bool {
         let is_placed =
             matches!(self.series[0].place, Place::Column(at) if !row.cell(at).is_empty());
-        !is_placed
-            && ["total", "totals", "subtotal", "grandtotal"].contains(&likeness(sku).as_str())
+        !is_placed && is_total(sku)
     }
 
     fn skip_row(&mut self, row: &Row, sku: &str, reason: SkipReason) {
@@ -156,6 +175,7 @@ impl Table {
             return Err(Error::Faults(faults));
         }
         file.skipped.retain(|skip| skip.line == line || !remarks.contains(&skip.location));
+        file.merge_repeats();
         if let ([], [first, ..]) = (&file.counts[..], &file.skipped[..]) {
             return Err(Error::AllSkipped(format!("line {}: {}", first.line, first.reason)));
         }

@@ -82,7 +82,9 @@ impl From<sqlx::Error> for Error {
                 Self::Unavailable(described())
             }
             // Vitess cannot reach a shard, or a tablet cannot reach its MySQL.
-            1105 if message.starts_with("target: ") => Self::Unavailable(described()),
+            1105 if message.contains("target: ") || message.starts_with("VT15001") => {
+                Self::Unavailable(described())
+            }
             1041 | 2002 | 2003 | 2006 | 2013 => Self::Unavailable(described()),
             // A syntax error quotes the statement.
             1064 => Self::Internal("MySQL error 1064: syntax".to_owned()),

@@ -67,11 +67,14 @@ impl Replica {
         let clock = *self.clock.lock();
         let mut stock = None;
         if let Some(clock) = clock {
-            // A location that it does not know may be newer than its copy.
-            stock = self
-                .read(clock, async |conn| read::stock(conn, &self.catalog, query).await)
-                .await
-                .ok();
+            let read = async |conn: &mut Conn, beat| {
+                let mut stock = read::stock(conn, &self.catalog, query).await?;
+                // Clients keep the answer with the latest time, and the copy may be no later than this.
+                stock.page.entries.iter_mut().for_each(|level| level.read_at = beat);
+                Ok(stock)
+            };
+            // A refusal is no answer either: a location may be newer than the copy.
+            stock = self.read(Tag::Read, clock, read).await.ok();
         }
         let source = if stock.is_some() { "replica" } else { "primary" };
         STALE_READS.add(1, &[KeyValue::new("source", source)]);
@@ -81,24 +84,21 @@ impl Replica {
     /// The heartbeat is read on the same connection, since the URL may lead to several replicas.
     async fn read<T>(
         &self,
+        tag: Tag,
         (then, since): (Time, Instant),
-        read: impl AsyncFnOnce(&mut Conn) -> Result<T>,
+        read: impl AsyncFnOnce(&mut Conn, Time) -> Result<T>,
     ) -> Result<T> {
         let fresh = async {
-            let mut conn = self.db.conn(Tag::Read).await?;
-            let beat = conn.fetch::<_, Vec<Time>>(heartbeat::latest()).await?.pop();
-            if beat.is_none_or(|beat| beat + MOST_LAG < then + since.elapsed()) {
-                return Err(Error::Unavailable("it is more than 2 s behind".to_owned()));
+            let mut conn = self.db.conn(tag).await?;
+            match conn.fetch::<_, Vec<Time>>(heartbeat::latest()).await?.pop() {
+                Some(beat) if beat + MOST_LAG >= then + since.elapsed() => {
+                    read(&mut conn, beat).await
+                }
+                _ => Err(Error::Unavailable("it is more than 2 s behind".to_owned())),
             }
-            read(&mut conn).await
         };
         let late = |_| Err(Error::Unavailable("no answer in time".to_owned()));
-        let outcome = timeout(PATIENCE, fresh).await.unwrap_or_else(late);
-        if !matches!(outcome, Ok(_) | Err(Error::Refused(_))) {
-            // Until the next beat finds it well, no other read waits for it.
-            *self.clock.lock() = None;
-        }
-        outcome
+        timeout(PATIENCE, fresh).await.unwrap_or_else(late)
     }
 }
 
@@ -116,7 +116,7 @@ impl Job for Heartbeat {
         let clock = (conn.run(script).await?.one(now)?, since);
         drop(conn);
 
-        let outcome = replica.read(clock, async |_| Ok(())).await;
+        let outcome = replica.read(Tag::Heartbeat, clock, async |_, _| Ok(())).await;
         *replica.clock.lock() = outcome.is_ok().then_some(clock);
         match &outcome {
             _ if self.was_usable == Some(outcome.is_ok()) => {}

@@ -59,7 +59,7 @@ impl Store {
     }
 
     async fn check_writable(&self) -> Result<()> {
-        let check = Script::from([server::require_writable()]);
+        let check = Script::from([server::require_writable(None)]);
         self.db.conn(Tag::Health).await?.run(check).await.map(drop)
     }
 

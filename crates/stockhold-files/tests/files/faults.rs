@@ -111,3 +111,13 @@ fn the_first_twenty_faults_are_listed_and_the_rest_counted() {
     assert!((0..20).all(|n| lines[n].starts_with(&format!("line {},", n + 2))), "{message}");
     assert_eq!(lines[20..], ["and 10 more"]);
 }
+
+#[test]
+fn damage_that_looks_like_something_harmless_is_still_refused() {
+    for sku in ["5,01235E+12", "5.01235e+12"] {
+        assert_refused(format!("sku;location;quantity\n{sku};x;1"), "line 2, column 1");
+    }
+    assert_refused("sku,location,quantity,note\nB,x,1,200,", "line 2, column 5");
+    assert_refused("Handle,SKU,East,West\nmug,A,1,#REF!", "line 2, column 4");
+    assert!(read(plain("A,x,1\nA,x,2").as_bytes(), None).is_err());
+}

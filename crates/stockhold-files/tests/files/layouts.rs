@@ -97,3 +97,20 @@ fn a_row_of_totals_is_not_a_sku() {
     assert_eq!(counts(&file), ["A@x=1", "B@x=2"]);
     assert_eq!(skips(&file), ["4 Total:@: a row of totals"]);
 }
+
+#[test]
+fn neither_a_price_nor_a_total_becomes_a_location() {
+    let plain = read("handle,sku,qty,price\nmug,A,5,20".as_bytes(), Some("x")).unwrap();
+    assert_eq!(counts(&plain), ["A@x=5"]);
+    let by_column = file("Handle,SKU,East,West,Total\nmug,A,1,2,3");
+    assert_eq!(counts(&by_column), ["A@East=1", "A@West=2"]);
+    assert_eq!(&*by_column.skipped[0].location, "Total");
+}
+
+#[test]
+fn a_magento_source_that_is_out_of_stock_sells_nothing_under_either_column_name() {
+    for column in ["status", "is_in_stock"] {
+        let file = file(&format!("source_code,sku,quantity,{column}\neast,A,9,0"));
+        assert_eq!(counts(&file), ["A@east=0"]);
+    }
+}

@@ -88,5 +88,5 @@ impl Drop for Lease<'_> {
 }
 
 pub fn literal(text: &str) -> String {
-    format!("x'{}'", hex::encode(text))
+    format!("x'{}'", const_hex::encode(text))
 }

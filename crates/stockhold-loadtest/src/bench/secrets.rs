@@ -15,7 +15,7 @@ pub struct Secrets {
 impl Secrets {
     pub fn create(dir: &Path) -> anyhow::Result<Self> {
         let issued = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()])?;
-        let token = hex::encode(rand::random::<[u8; 32]>());
+        let token = const_hex::encode(rand::random::<[u8; 32]>());
         let mut flags = Vec::new();
         for (flag, text) in [
             ("tls-cert", issued.cert.pem()),

@@ -165,6 +165,7 @@ impl Conn {
         }
 
         self.in_step = false;
+        let is_vitess = self.dialect() == Dialect::Vitess;
         let connection = self.connection.as_mut().expect("the connection is kept until the drop");
         let exchange = async {
             let (mut answers, mut rows) = (Vec::new(), Vec::new());
@@ -177,11 +178,18 @@ impl Conn {
             }
             Ok(answers)
         };
-        let outcome: Result<Vec<Vec<MySqlRow>>> = timeout(ROUND_TRIP, exchange)
-            .await
-            .unwrap_or_else(|_| Err(Error::Unavailable("no answer in time".to_owned())));
-        self.in_step = matches!(outcome, Ok(_) | Err(Error::Locked | Error::Conflict(_)));
-        if let (Err(Error::Unavailable(_)), Some(pool)) = (&outcome, Object::pool(connection)) {
+        let answer: Result<sqlx::Result<_>, _> = timeout(ROUND_TRIP, exchange).await;
+        // One shard's trouble leaves a connection to vtgate good for the others.
+        let is_sound = is_vitess && matches!(answer, Ok(Err(sqlx::Error::Database(_))));
+        let outcome = match answer {
+            Ok(answer) => answer.map_err(Error::from),
+            Err(_) => Err(Error::Unavailable("no answer in time".to_owned())),
+        };
+        self.in_step =
+            is_sound || matches!(outcome, Ok(_) | Err(Error::Locked | Error::Conflict(_)));
+        if let (Err(Error::Unavailable(_)), Some(pool), false) =
+            (&outcome, Object::pool(connection), is_sound)
+        {
             // The idle connections lead to the same server, so each would fail a request in turn.
             pool.retain(|_, _| false);
         }

@@ -42,11 +42,22 @@ impl Dialect {
         )))
     }
 
-    /// Each is sent alone, which is how proxies recognise it.
-    pub(super) fn session(self) -> [&'static str; 2] {
-        // Gap locks on an empty pool would block its refill.
-        let isolation =
-            "/* conn_tag:connect */ SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED";
+    /// Each statement is sent alone, which is how proxies recognise it.
+    pub(super) async fn start_session(self, connection: &mut MySqlConnection) -> Result<()> {
+        // vtgate discards a setting that its first shard has anyway, though other shards may not.
+        if self == Self::Vitess {
+            connection
+                .execute(
+                    "/* conn_tag:connect */ SET SESSION TRANSACTION ISOLATION LEVEL SERIALIZABLE",
+                )
+                .await?;
+        }
+        // Gap locks on an empty pool would block its refill, and a read after a lock must be fresh.
+        connection
+            .execute(
+                "/* conn_tag:connect */ SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED",
+            )
+            .await?;
         // Lock waits are as short as MySQL allows, since a batch waits as one. A session that is
         // silent for `wait_timeout` is ended, which frees the locks of a frozen server.
         macro_rules! timeouts {
@@ -68,7 +79,18 @@ impl Dialect {
             // vtgate ignores `wait_timeout`, but a tablet ends a transaction that grows too old.
             Self::Vitess => timeouts!(", transaction_timeout = 5000, transaction_mode = 'single'"),
         };
-        [isolation, settings]
+        connection.execute(settings).await?;
+        if self == Self::Vitess {
+            let level = connection
+                .fetch_one("/* conn_tag:connect */ SELECT @@transaction_isolation")
+                .await?;
+            if level.try_get_unchecked::<&str, _>(0)? != "READ-COMMITTED" {
+                let cause =
+                    "vtgate ignores session settings; start it with --enable-system-settings";
+                return Err(Error::Unfit(cause.to_owned()));
+            }
+        }
+        Ok(())
     }
 
     /// The parts of a statement that is sent outside a transaction.

@@ -9,7 +9,7 @@ use std::time::Duration;
 use deadpool::managed::{self, Metrics, PoolError, RecycleError, RecycleResult};
 use parking_lot::RwLock;
 use sqlx::mysql::MySqlConnectOptions;
-use sqlx::{ConnectOptions, Executor, MySqlConnection};
+use sqlx::{ConnectOptions, MySqlConnection};
 use stockhold_core::ShopId;
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
@@ -46,9 +46,7 @@ impl managed::Manager for Connector {
             None => Dialect::of(&mut connection).await?,
         };
         self.backend.dialect.get_or_init(|| dialect);
-        for statement in dialect.session() {
-            connection.execute(statement).await?;
-        }
+        dialect.start_session(&mut connection).await?;
         Ok(connection)
     }
 

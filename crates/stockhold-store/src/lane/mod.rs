@@ -52,6 +52,8 @@ struct Job {
     reply: oneshot::Sender<Result<Reservation>>,
     shard: Shard,
     since: Instant,
+    /// When it came to its present lane.
+    queued: Instant,
     origin: Origin,
     /// Its shop has met a row that stays locked, so it shares no batch with other shops.
     blocked: bool,
@@ -99,15 +101,8 @@ impl Lanes {
         }
         let (reply, answer) = oneshot::channel();
         let queue = if is_reserve { &self.pool } else { &self.ledger };
-        let origin = Origin::current();
-        queue.admit(Job {
-            request,
-            reply,
-            shard,
-            since: Instant::now(),
-            origin,
-            blocked: false,
-        })?;
+        let (origin, since) = (Origin::current(), Instant::now());
+        queue.admit(Job { request, reply, shard, since, queued: since, origin, blocked: false })?;
         Ok(async {
             answer
                 .await

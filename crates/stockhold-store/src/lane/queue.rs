@@ -50,6 +50,8 @@ struct Shop {
     jobs: VecDeque<Job>,
     /// Batches under way that have jobs of this shop.
     batches: usize,
+    /// Whether the job that was dealt last had met a stuck row.
+    blocked: bool,
 }
 
 #[derive(Default)]
@@ -69,7 +71,7 @@ struct State {
 impl State {
     fn add(&mut self, job: Job, push: fn(&mut VecDeque<Job>, Job)) {
         self.jobs += 1;
-        self.latest = self.latest.max(Some(job.since));
+        self.latest = self.latest.max(Some(job.queued));
         self.weight += weight(&job);
         let shop = self.shops.entry(job.request.shop).or_default();
         if shop.jobs.is_empty() {
@@ -109,9 +111,12 @@ impl Queue {
     /// Whether the shop's requests come faster than they are served. A stuck row is no sign of that.
     pub fn lags(&self, shop: ShopId) -> bool {
         let state = self.state.lock();
-        let jobs = state.shops.get(&shop).map(|shop| &shop.jobs);
-        let first = jobs.filter(|jobs| jobs.len() >= SHOP_ALLOWANCE).map(|jobs| &jobs[0]);
-        first.is_some_and(|first| !first.blocked && first.since.elapsed() > LAG)
+        state.shops.get(&shop).is_some_and(|Shop { jobs, blocked, .. }| {
+            jobs.len() >= SHOP_ALLOWANCE
+                && !blocked
+                && !jobs[0].blocked
+                && jobs[0].queued.elapsed() > LAG
+        })
     }
 
     /// Sets the most requests in a batch, given the present figure.
@@ -144,7 +149,8 @@ impl Queue {
 
     /// Puts jobs that were admitted to another lane behind those that wait in this one.
     pub fn forward(&self, jobs: Vec<Job>) {
-        self.readmit(jobs.into_iter(), VecDeque::push_back);
+        let queued = Instant::now();
+        self.readmit(jobs.into_iter().map(|job| Job { queued, ..job }), VecDeque::push_back);
     }
 
     fn readmit(&self, jobs: impl ExactSizeIterator<Item = Job>, push: fn(&mut VecDeque<Job>, Job)) {
@@ -211,6 +217,7 @@ impl Queue {
             }
             let job = shop.jobs.pop_front().expect("a shop in turn has jobs");
             shop.batches += usize::from(shops.insert(id));
+            shop.blocked = job.blocked;
             if !shop.jobs.is_empty() {
                 state.turns.push_back(id);
             }

@@ -14,6 +14,7 @@ use parking_lot::Mutex;
 use super::queue::Queue;
 use super::{Attempt, Job, Outcome, Request};
 use crate::db::{ATTEMPTS, Patience};
+use crate::error::CROSSED_SHARDS;
 use crate::metrics::{self, METRICS};
 use crate::{Error, Result, Store};
 
@@ -87,7 +88,9 @@ impl Worker {
             };
             match self.attempt(&jobs, Attempt { patience, after_conflict: conflicts > 0 }).await {
                 Ok(outcomes) => self.dispatch(jobs, outcomes),
-                Err(Error::Conflict(race)) if conflicts + 1 < ATTEMPTS => {
+                Err(Error::Conflict(race))
+                    if conflicts + 1 < ATTEMPTS && race != CROSSED_SHARDS =>
+                {
                     tracing::debug!(race, "trying a batch again");
                     METRICS.retries.add(1, &[]);
                     parts.push((jobs, conflicts + 1));

@@ -1,5 +1,7 @@
 //! What MySQL says of itself: settings, counters, sessions and the account's rights.
 
+use stockhold_core::ShopId;
+
 use crate::db::{Keyword, Select, Sql, Write, from_row, sql};
 
 /// Those of the settings `names` that exist.
@@ -25,8 +27,14 @@ pub fn purge_state() -> Select<(i64, i64)> {
 }
 
 /// Fails on a server that is read-only. It takes no lock, and must not come inside a transaction.
-pub fn require_writable() -> Write {
-    Write::new([sql!("START TRANSACTION READ WRITE"), sql!("ROLLBACK")])
+/// vtgate passes it on only to the shard of a shop that is read, which is `shard`'s.
+pub fn require_writable(shard: Option<ShopId>) -> Write {
+    let read = shard.map(|shop| sql!("SELECT 1 FROM shops WHERE shop_id = {}", shop));
+    Write::new(
+        [Some(sql!("START TRANSACTION READ WRITE")), read, Some(sql!("ROLLBACK"))]
+            .into_iter()
+            .flatten(),
+    )
 }
 
 pub fn grants() -> Select<String> {

@@ -14,7 +14,7 @@ use stockhold_core::{Action, Allocation, Reservation};
 use self::grant::Candidate;
 pub use self::plan::BULK_UNITS;
 use self::plan::{Batch, Decision};
-use crate::db::{Conn, Script, Tag};
+use crate::db::{Conn, Dialect, Script, Tag};
 use crate::lane::{Attempt, Outcome, Request};
 use crate::tables::{self, reservations, server};
 use crate::{Result, Store};
@@ -74,7 +74,8 @@ impl Store {
         }
         if !refused.is_empty() {
             // A primary that has been replaced knows nothing of the stock that has come back since.
-            conn.run(Script::from([server::require_writable()])).await?;
+            let shard = (conn.dialect() == Dialect::Vitess).then_some(requests[0].shop);
+            conn.run(Script::from([server::require_writable(shard)])).await?;
         }
         // Read after the survey: an id that is still new was new when the stock was missing.
         answer_repeats(conn, requests, refused, &mut outcomes).await?;

@@ -198,7 +198,7 @@ impl SetPolicy {
 
 /// A write without an answer may have been applied, so only its own id makes a rerun safe.
 fn write_failed(status: Status, request_id: &str) -> Failure {
-    if !is_transient(&status) {
+    if !is_transient(&status) && status.code() != tonic::Code::Internal {
         return status.into();
     }
     Failure::from(status).advise(format_args!(

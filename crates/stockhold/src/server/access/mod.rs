@@ -18,7 +18,7 @@ pub use self::tls::Tls;
 // `--help` hides these variables' values: it is an easy slip to set one to a file's contents.
 #[derive(Args, Clone, Debug)]
 pub struct AccessArgs {
-    /// Require a bearer token from this file, whose lines are `SECRET ROLE [SHOP,...]`.
+    /// Require a bearer token from this file, whose lines are `SECRET ROLE SHOP,...` or `SECRET ROLE *`.
     #[arg(long, env = "STOCKHOLD_TOKENS_FILE", hide_env_values = true, value_name = "FILE")]
     tokens_file: Option<PathBuf>,
     /// Serve TLS with this PEM certificate chain.
