@@ -8,6 +8,7 @@ use stockhold_core::{
 };
 use stockhold_store::ShopMode;
 
+use crate::redis::Fence;
 use crate::shadow::Grant;
 use crate::{Bridge, Result};
 
@@ -27,8 +28,12 @@ impl Bridge {
         let Some(answer) = predict(grant, allocations, self.store.settings().max_hold) else {
             return Ok(None);
         };
-        let is_repeat = grant.record.view.as_ref() == Some(&answer);
-        let may = is_repeat || self.redis.promise(mode, grant.revision(), &answer).await?;
+        // A repeat promises nothing new, but behind a shut fence the record may be stale.
+        let may = if grant.record.view.as_ref() == Some(&answer) {
+            self.redis.fence(mode).await? == Fence::Open
+        } else {
+            self.redis.promise(mode, grant.revision(), &answer).await?
+        };
         Ok(may.then_some(answer))
     }
 }
@@ -38,6 +43,11 @@ impl Bridge {
 fn allocate(cart: &Cart, places: Vec<String>) -> Option<Vec<Allocation>> {
     let one_place = places.iter().all_equal_value().is_ok_and(|place| !place.is_empty());
     if cart.routing == Routing::Single && !one_place {
+        return None;
+    }
+    // Any other name may be one that MySQL refuses as unknown.
+    let mut named = cart.lines.iter().flat_map(|line| &line.locations).chain(&cart.locations);
+    if !named.all(|name| places.contains(name)) {
         return None;
     }
     let allocation = |(index, (line, place)): (usize, (&Line, String))| {

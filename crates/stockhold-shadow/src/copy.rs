@@ -14,6 +14,8 @@ use crate::{Bridge, Error, Mismatch, Result};
 
 /// The ttl for the copy of a hold that has already run out, so that a late Claim finds it.
 const MOMENT: Duration = Duration::from_micros(1);
+/// The ttl for a hold that has run out, while it is given the Amend that it is owed.
+const TO_AMEND: Duration = Duration::from_secs(5);
 /// A difference in expiry that is put down to the two clocks, and not to an Extend.
 const SKEW: Duration = Duration::from_millis(500);
 
@@ -70,11 +72,31 @@ impl Bridge {
                     }
                     return Ok(());
                 }
-                Err(Error::Store(Refused(_))) => self.stored(shop, &id).await?,
+                Err(Error::Store(Refused(refusal))) => self.write_off(view, refusal).await?,
                 Err(error) => return Err(error),
             };
         }
-        self.redis.put(shop, (&id, record.revision), stored.as_ref()).await
+        self.redis.mend(shop, (&id, record.revision), stored.as_ref()).await
+    }
+
+    /// Gives up an answer that MySQL refuses for a hold that is over. Returns what MySQL then has.
+    async fn write_off(&self, view: &Reservation, refusal: Refusal) -> Result<Option<Reservation>> {
+        let stored = self.stored(view.shop, &view.id).await?;
+        let lacks_amend = |it: &Reservation| {
+            it.ended_at().is_none() && it.contents.version < view.contents.version
+        };
+        if !stored.as_ref().is_some_and(lacks_amend) {
+            return Ok(stored);
+        }
+        if self.redis.mark_unbacked(view.shop, &view.id).await? {
+            self.tally.mismatch(view.shop, Mismatch::Unbacked, &view.id, refusal);
+        }
+        // A late Claim must not sell the cart that the buyer replaced.
+        let release = Action::Release { keep_claimable: false };
+        match self.store.checkout(view.shop, view.id.clone(), release).await {
+            Err(Refused(_)) => self.stored(view.shop, &view.id).await,
+            released => Ok(Some(released?)),
+        }
     }
 
     /// Gives MySQL every answer that it is owed for a shop, as far as it takes them.
@@ -125,7 +147,16 @@ impl Bridge {
                 }
                 stored
             }
-            (_, Some(_)) => send(Action::Release { keep_claimable: true }).await?,
+            (_, Some(stored)) => {
+                // A late Claim sells the last cart, and only a live hold can be amended.
+                if stored.contents.version < version {
+                    if stored.state != State::Held || stored.due_at < now + TO_AMEND {
+                        send(Action::Extend { ttl: TO_AMEND }).await?;
+                    }
+                    send(Action::Amend { version: version - 1, cart: cart.clone() }).await?;
+                }
+                send(Action::Release { keep_claimable: true }).await?
+            }
         })
     }
 }

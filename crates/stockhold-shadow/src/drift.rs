@@ -3,17 +3,17 @@
 //! A checkout changes one store before the other, so a difference counts only if it lasts.
 
 use std::collections::HashSet;
-use std::pin::pin;
 use std::time::Duration;
 
 use futures::TryStreamExt;
-use itertools::{Itertools, izip};
+use itertools::Itertools;
 use stockhold_core::{ShopId, State};
 use stockhold_store::ReservationFilter;
 use tokio::time::sleep;
 
 use crate::copy::Pair;
 use crate::redis::{BATCH, Correction};
+use crate::stock::Supply;
 use crate::{Bridge, Result};
 
 /// Long enough for a change in one store to reach the other.
@@ -51,15 +51,10 @@ impl Bridge {
     pub(crate) async fn drift(&self, shop: ShopId) -> Result<Drift> {
         let holds = self.differing_holds(shop, false).await?;
         let hold_examples = holds.iter().sorted().take(EXAMPLES).cloned().collect();
-        let mut drift = Drift { holds: holds.len(), hold_examples, ..Drift::default() };
-        let mut batches = pin!(self.skus(shop));
-        while let Some(skus) = batches.try_next().await? {
-            let differing = self.differing_skus(shop, skus).await?;
-            drift.skus += differing.len();
-            drift.sku_examples.extend(differing);
-            drift.sku_examples.truncate(EXAMPLES);
-        }
-        Ok(drift)
+        let mut sku_examples = self.differing_skus(shop).await?;
+        let skus = sku_examples.len();
+        sku_examples.truncate(EXAMPLES);
+        Ok(Drift { skus, holds: holds.len(), sku_examples, hold_examples })
     }
 
     /// Holds come first: a counter that is seen for the first time must allow for them.
@@ -69,73 +64,96 @@ impl Bridge {
         self.rebase_all(shop, correction).await
     }
 
-    /// Goes through the holds of Redis and then those of MySQL.
-    async fn differing_holds(&self, shop: ShopId, mend: bool) -> Result<HashSet<String>> {
-        let mut differing = HashSet::new();
+    /// The holds that keep differing. All of them share each wait, however many there are.
+    async fn differing_holds(&self, shop: ShopId, mend: bool) -> Result<Vec<String>> {
+        // A mend that meets a checkout under way is refused or redone, so it need not be as sure.
+        let looks = if mend { 2 } else { LOOKS };
+        let mut ids = self.suspects(shop).await?;
+        for _ in 1..looks {
+            if ids.is_empty() {
+                break;
+            }
+            sleep(SETTLE).await;
+            for batch in std::mem::take(&mut ids).chunks(BATCH) {
+                let pairs = self.disagreeing(shop, batch).await?;
+                ids.extend(pairs.iter().map(|pair| pair.id.clone()));
+                if mend {
+                    self.mend(shop, pairs).await?;
+                }
+            }
+        }
+        Ok(ids)
+    }
+
+    /// The holds that differ at first sight: those of Redis, and then those of MySQL.
+    async fn suspects(&self, shop: ShopId) -> Result<Vec<String>> {
+        let mut suspects = HashSet::new();
         let mut cursor = 0;
         loop {
             let (next, ids) = self.redis.scan_held(shop, cursor).await?;
-            differing.extend(self.examine(shop, ids, mend).await?);
+            suspects.extend(self.disagreeing(shop, &ids).await?.into_iter().map(|pair| pair.id));
             cursor = next;
             if cursor == 0 {
                 break;
             }
         }
         let held = ReservationFilter { state: Some(State::Held), ..ReservationFilter::default() };
+        // The list is in order of expiry, so a busy shop keeps adding to its end.
+        let last = self.store.last_expiry(shop).await?;
         let mut from = None;
         loop {
             let page = self.store.list_reservations(shop, &held, BATCH, from).await?;
-            let ids = page.entries.into_iter().map(|it| it.id).collect();
-            differing.extend(self.examine(shop, ids, mend).await?);
-            from = page.next;
+            let ids = page.entries.into_iter().map(|it| it.id).collect_vec();
+            suspects.extend(self.disagreeing(shop, &ids).await?.into_iter().map(|pair| pair.id));
+            from = page.next.filter(|&(due_at, _)| due_at <= last);
             if from.is_none() {
-                return Ok(differing);
+                return Ok(suspects.into_iter().collect());
             }
         }
     }
 
-    /// Those of `ids` that keep differing.
-    async fn examine(&self, shop: ShopId, mut ids: Vec<String>, mend: bool) -> Result<Vec<String>> {
-        // A mend that meets a checkout under way is refused or redone, so it need not be as sure.
-        let looks = if mend { 2 } else { LOOKS };
-        let mut pairs: Vec<Pair> = Vec::new();
-        for look in 0..looks {
-            if look > 0 && !ids.is_empty() {
-                sleep(SETTLE).await;
-            }
-            pairs = self.pairs(shop, &ids).await?;
-            pairs.retain(|pair| !pair.agrees());
-            ids = pairs.iter().map(|pair| pair.id.clone()).collect();
-        }
-        if mend {
-            self.mend(shop, pairs).await?;
-        }
-        Ok(ids)
+    async fn disagreeing(&self, shop: ShopId, ids: &[String]) -> Result<Vec<Pair>> {
+        let mut pairs = self.pairs(shop, ids).await?;
+        pairs.retain(|pair| !pair.agrees());
+        Ok(pairs)
     }
 
-    async fn differing_skus(&self, shop: ShopId, mut skus: Vec<String>) -> Result<Vec<SkuDrift>> {
+    /// The SKUs that keep differing. They too share each wait.
+    async fn differing_skus(&self, shop: ShopId) -> Result<Vec<SkuDrift>> {
+        let mut skus: Vec<String> = self.skus(shop).try_concat().await?;
         let mut differing = Vec::new();
         for _ in 0..LOOKS {
-            let before = self.redis.items(shop, &skus).await?;
-            let supplies = self.supplies(shop, &skus).await?;
-            let base = |sku: &String| supplies.get(sku).map(|supply| supply.base());
-            let mut pairs = skus.iter().zip(&before);
-            if pairs.all(|(sku, it)| it.base == base(sku) && it.taken_by_others() == Some(0)) {
-                return Ok(Vec::new());
+            let mut suspects = Vec::new();
+            for skus in skus.chunks(BATCH) {
+                let items = self.redis.items(shop, skus).await?;
+                let supplies = self.supplies(shop, skus).await?;
+                for (sku, before) in skus.iter().zip(items) {
+                    let supply = supplies.get(sku);
+                    let base = supply.map(Supply::base);
+                    if before.base != base || before.taken_by_others() != Some(0) {
+                        suspects.push((sku.clone(), before, base, supply.map_or(0, |it| it.free)));
+                    }
+                }
+            }
+            differing.clear();
+            if suspects.is_empty() {
+                break;
             }
             sleep(SETTLE).await;
-            let after = self.redis.items(shop, &skus).await?;
-            differing.clear();
-            for (sku, before, after) in izip!(skus, before, after) {
-                // Sales lower the base in MySQL first. A dirty one is being read anew anyway.
-                let in_step = before.dirty || (after.base..=before.base).contains(&base(&sku));
-                if !in_step || after.taken_by_others() != Some(0) {
-                    differing.push(SkuDrift {
-                        counter: before.counter,
-                        free: supplies.get(&sku).map_or(0, |supply| supply.free),
-                        taken_by_others: after.taken_by_others().unwrap_or_default(),
-                        sku,
-                    });
+            for suspects in suspects.chunks(BATCH) {
+                let skus = suspects.iter().map(|(sku, ..)| sku.clone()).collect_vec();
+                let items = self.redis.items(shop, &skus).await?;
+                for ((sku, before, base, free), after) in suspects.iter().zip(items) {
+                    // Sales lower the base in MySQL first. A dirty one is being read anew anyway.
+                    let in_step = before.dirty || (after.base..=before.base).contains(base);
+                    if !in_step || after.taken_by_others() != Some(0) {
+                        differing.push(SkuDrift {
+                            sku: sku.clone(),
+                            counter: before.counter,
+                            free: *free,
+                            taken_by_others: after.taken_by_others().unwrap_or_default(),
+                        });
+                    }
                 }
             }
             skus = differing.iter().map(|it| it.sku.clone()).collect();

@@ -71,10 +71,17 @@ impl Modes {
         shops.map(|&(it, _)| it).collect()
     }
 
-    /// Stores a shop's new mode. This server obeys it at once.
-    pub async fn set(&self, from: ShopMode, to: Mode) -> crate::Result<()> {
-        if !self.store.set_mode(from, to).await? {
-            return Err(crate::Error::Refused("someone else has just set its mode".to_owned()));
+    /// Stores a shop's new mode. This server obeys it at once. With `last_kill`, a later kill
+    /// switch refuses the change.
+    pub async fn set(
+        &self,
+        from: ShopMode,
+        to: Mode,
+        last_kill: Option<Time>,
+    ) -> crate::Result<()> {
+        if !self.store.set_mode(from, to, last_kill).await? {
+            let problem = "someone else has just set its mode, or thrown the kill switch";
+            return Err(crate::Error::Refused(problem.to_owned()));
         }
         tracing::info!(shop = from.shop.0, from = ?from.mode, ?to, "changed a shop's mode");
         Ok(self.refresh().await?)

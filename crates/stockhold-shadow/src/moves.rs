@@ -68,16 +68,37 @@ impl Rollout {
         Ok(Page { entries: shops.into_iter().map(|id| self.modes.last_known(id)).collect(), next })
     }
 
+    /// When the kill switch was last thrown. Refuses if that is no longer `seen`, so that a move of
+    /// many shops does not carry on past it.
+    pub async fn last_kill(&self, seen: Option<Time>) -> Result<Time> {
+        let last = self.store.last_kill().await?;
+        if seen.is_some_and(|seen| seen != last) {
+            return Err(Error::Refused("the kill switch was thrown during this move".to_owned()));
+        }
+        Ok(last)
+    }
+
     /// Moves a shop. `force` moves it in spite of drift, or of a Redis that does not answer.
-    pub async fn set_mode(&self, from: ShopMode, to: Mode, force: bool) -> Result<()> {
+    /// `last_kill` is from [`Rollout::last_kill`].
+    pub async fn set_mode(
+        &self,
+        from: ShopMode,
+        to: Mode,
+        force: bool,
+        last_kill: Option<Time>,
+    ) -> Result<()> {
         let needs_redis = to != Mode::Mysql || (from.mode == Mode::Shadow && !force);
         if !needs_redis && self.bridge.is_none() || (from.mode, to) == (Mode::Cutover, Mode::Mysql)
         {
-            return if from.mode == to { Ok(()) } else { self.modes.set(from, to).await };
+            return if from.mode == to {
+                Ok(())
+            } else {
+                self.modes.set(from, to, last_kill).await
+            };
         }
         // A task, since a fence that was closed must not be left so.
         let bridge = self.bridge()?;
-        joined(bridge.tasks.spawn(Arc::clone(bridge).set_mode(from, to, force)).await)
+        joined(bridge.tasks.spawn(Arc::clone(bridge).set_mode(from, to, force, last_kill)).await)
     }
 
     /// Sends every shop in cutover mode back to shadow mode, and returns them.
@@ -87,7 +108,7 @@ impl Rollout {
                 Error::Refused(format!("{error}; in shadow mode no shop could take a hold"))
             })?;
         }
-        let shops = self.store.replace_mode(Mode::Cutover, Mode::Shadow).await?;
+        let shops = self.store.throw_kill_switch().await?;
         tracing::warn!(shops = shops.len(), "the kill switch was thrown");
         self.modes.refresh().await?;
         Ok(shops)
@@ -107,7 +128,13 @@ impl Rollout {
 }
 
 impl Bridge {
-    async fn set_mode(self: Arc<Self>, from: ShopMode, to: Mode, force: bool) -> Result<()> {
+    async fn set_mode(
+        self: Arc<Self>,
+        from: ShopMode,
+        to: Mode,
+        force: bool,
+        last_kill: Option<Time>,
+    ) -> Result<()> {
         let unless_forced = |outcome: Result<()>| match outcome {
             Err(error @ (Error::Redis(_) | Error::Refused(_))) if force => {
                 tracing::warn!(shop = from.shop.0, %error, "forcing a change of mode");
@@ -118,7 +145,8 @@ impl Bridge {
         let mut _sole_user = None;
         match (from.mode, to) {
             // A new epoch reopens a fence that an interrupted cut-over left closed.
-            (Mode::Shadow, Mode::Shadow) if self.redis.fence(from).await? == Fence::Closed => {}
+            (Mode::Shadow, Mode::Shadow)
+                if matches!(self.redis.fence(from).await?, Fence::Closed | Fence::Abandoned) => {}
             (from, to) if from == to => return Ok(()),
             (Mode::Mysql, _) => {
                 _sole_user = self.claim_keys().await?;
@@ -132,13 +160,18 @@ impl Bridge {
                 if !force {
                     refuse_any(&self.drift(from.shop).await?)?;
                 }
-                if let Err(error) = unless_forced(self.close_fence(from).await) {
-                    self.modes.set(from, Mode::Shadow).await?;
-                    return Err(error);
+                let moved = match unless_forced(self.close_fence(from).await) {
+                    Ok(()) => self.modes.set(from, to, last_kill).await,
+                    Err(error) => Err(error),
+                };
+                if moved.is_err() {
+                    // If this fails too, the fence is found abandoned later.
+                    let _ = self.modes.set(from, Mode::Shadow, None).await;
                 }
+                return moved;
             }
         }
-        self.modes.set(from, to).await?;
+        self.modes.set(from, to, last_kill).await?;
         if (from.mode, to) == (Mode::Mysql, Mode::Cutover) {
             // Until every server has heard, some holds pass Redis by.
             self.behind.lock().insert(from.shop);

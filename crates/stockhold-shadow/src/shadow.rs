@@ -3,7 +3,7 @@
 //! Units are taken in Redis before MySQL and given back after it, so a counter that is right never
 //! shows more than MySQL could grant.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use stockhold_core::{Action, Refusal, Reservation, ShopId, State, Time};
 use stockhold_store::Error::{Conflict, Refused};
@@ -29,6 +29,8 @@ pub struct Grant {
     pub at: Time,
     /// False for a partial cart that got less than it asked for.
     pub whole: bool,
+    /// MySQL's decision, from before Redis is told of it.
+    decided: OnceLock<Result<Reservation, Refusal>>,
 }
 
 impl Grant {
@@ -60,6 +62,9 @@ impl Bridge {
             Ok(Err(error)) => Some(error),
             Err(_) => None,
         };
+        if let Some(decided) = grant.decided.get() {
+            return Ok(decided.clone()?);
+        }
         let cause = failure.as_ref().map_or("no answer in time".to_owned(), Error::to_string);
         self.tally.mismatch(shop, Mismatch::MysqlFailed, &id, cause);
         match (self.answer_alone(mode, &grant).await, failure) {
@@ -86,7 +91,8 @@ impl Bridge {
             match self.tally.timed(shop, Side::Redis, take).await? {
                 Verdict::Granted { at, whole } => {
                     let (id, action) = (id.to_owned(), action.clone());
-                    return Ok(Grant { shop, id, action, want, record, at, whole });
+                    let decided = OnceLock::new();
+                    return Ok(Grant { shop, id, action, want, record, at, whole, decided });
                 }
                 Verdict::Changed => {}
                 Verdict::Missing(skus) if skus == rebased => {
@@ -141,6 +147,11 @@ impl Bridge {
         let checkout = self.store.checkout(shop, id.clone(), action.clone());
         let outcome = self.tally.timed(shop, Side::Mysql, checkout).await;
         match &outcome {
+            Ok(answer) => drop(grant.decided.set(Ok(answer.clone()))),
+            Err(Refused(refusal)) => drop(grant.decided.set(Err(refusal.clone()))),
+            Err(_) => {}
+        }
+        match &outcome {
             Err(Refused(refusal)) if units::is_for_stock(refusal) => {
                 let by_location = action.cart().is_some_and(units::minds_locations);
                 let kind = if by_location { Mismatch::Location } else { Mismatch::MysqlRefused };
@@ -150,7 +161,7 @@ impl Bridge {
             Err(_) => {}
         }
         let told = match &outcome {
-            Ok(answer) => self.redis.confirm(grant.revision(), answer).await.map(drop),
+            Ok(answer) => self.confirm(&grant, answer).await,
             Err(Refused(refusal)) => self.undo(&grant, refusal).await,
             // The hold stays in Redis's queue until MySQL says whether the request committed.
             Err(_) => Ok(()),
@@ -159,6 +170,15 @@ impl Bridge {
             self.fell_behind(shop, id, error);
         }
         Ok(outcome?)
+    }
+
+    async fn confirm(&self, grant: &Grant, answer: &Reservation) -> Result<()> {
+        self.redis.confirm(grant.revision(), answer).await?;
+        // Redis took the repeat of a sold cart for a new one. The next cart may need those units.
+        if answer.state == State::Claimed && matches!(grant.action, Action::Reserve { .. }) {
+            self.rebase(grant.shop, &grant.want.skus(), Correction::None).await?;
+        }
+        Ok(())
     }
 
     async fn undo(&self, grant: &Grant, refusal: &Refusal) -> Result<()> {

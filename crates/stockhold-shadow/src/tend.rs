@@ -11,6 +11,8 @@ use crate::redis::{BATCH, Correction, Fence, FenceStep};
 use crate::{Bridge, LEASE, Result, Rollout};
 
 const READ_MODES: Duration = Duration::from_millis(500);
+/// For a server without Redis while no shop is moving. It still hears within [`LEASE`].
+const READ_IDLY: Duration = Duration::from_secs(2);
 const DO_CHORES: Duration = Duration::from_millis(200);
 const OPEN_FENCES: Duration = Duration::from_secs(1);
 const SAVE_TALLIES: Duration = Duration::from_secs(3);
@@ -25,7 +27,11 @@ impl Rollout {
         self.repeat("read modes", READ_MODES, Arc::clone(self), move |rollout| {
             let warned = Arc::clone(&warned);
             async move {
-                rollout.modes.refresh().await?;
+                let is_idle = rollout.bridge.is_none() && rollout.modes.all_mysql();
+                rollout
+                    .modes
+                    .refresh_within(if is_idle { READ_IDLY } else { Duration::ZERO })
+                    .await?;
                 let lacks_redis = rollout.bridge.is_none() && !rollout.modes.all_mysql();
                 if !warned.swap(lacks_redis, Ordering::Relaxed) && lacks_redis {
                     tracing::error!(
@@ -100,9 +106,12 @@ impl Bridge {
         for shops in self.modes.in_mode(Mode::Shadow, HAND_OVER).chunks(BATCH) {
             let fences = self.redis.fences(shops).await?;
             for (&shop, fence) in shops.iter().zip(fences) {
-                if fence == Fence::Waiting {
-                    outcome = outcome.and(self.open_fence(shop).await);
-                }
+                outcome = outcome.and(match fence {
+                    Fence::Waiting => self.open_fence(shop).await,
+                    // The new epoch also fails the cut-over, should it still be running.
+                    Fence::Abandoned => self.modes.set(shop, Mode::Shadow, None).await,
+                    Fence::Open | Fence::Closed => Ok(()),
+                });
             }
         }
         outcome

@@ -10,6 +10,8 @@ use crate::{Result, Store};
 
 /// The member whose row orders all changes of mode.
 const HEAD: ShopId = ShopId(0);
+/// The member whose epoch is that of the latest kill switch.
+const KILL: ShopId = ShopId(-1);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::FromRepr)]
 #[repr(i32)]
@@ -55,14 +57,30 @@ impl Store {
         Ok((answers.rows::<_, Vec<_>>(head)?.pop().unwrap_or_default(), answers.rows(changed)?))
     }
 
-    /// Returns false, and changes nothing, if the shop's mode has been set since `from` was read.
-    pub async fn set_mode(&self, from: ShopMode, mode: Mode) -> Result<bool> {
+    /// The epoch at which the kill switch was last thrown, or zero.
+    pub async fn last_kill(&self) -> Result<Time> {
+        let mut epoch: Vec<_> = self.db.conn(Tag::Admin).await?.fetch(rollout::epoch(KILL)).await?;
+        Ok(epoch.pop().unwrap_or_default())
+    }
+
+    /// Returns false, and changes nothing, if the shop's mode has been set since `from` was read, or
+    /// the kill switch has been thrown since `last_kill` was.
+    pub async fn set_mode(
+        &self,
+        from: ShopMode,
+        mode: Mode,
+        last_kill: Option<Time>,
+    ) -> Result<bool> {
         retrying(|| async {
             let mut conn = self.db.conn(Tag::Admin).await?;
             let outcome = async {
                 let epoch = begin_change(&mut conn).await?;
                 let mut stored: Vec<_> = conn.fetch(rollout::epoch(from.shop)).await?;
-                if stored.pop().unwrap_or_default() != from.epoch {
+                let mut kill: Vec<_> = conn.fetch(rollout::epoch(KILL)).await?;
+                let kill: Time = kill.pop().unwrap_or_default();
+                if stored.pop().unwrap_or_default() != from.epoch
+                    || last_kill.is_some_and(|it| it != kill)
+                {
                     return Ok(false);
                 }
                 conn.commit(Script::from([rollout::put_modes(&[from.shop], mode, epoch)])).await?;
@@ -74,14 +92,16 @@ impl Store {
         .await
     }
 
-    /// Moves every shop that is in one mode to another, all at once, and returns those shops.
-    pub async fn replace_mode(&self, from: Mode, to: Mode) -> Result<Vec<ShopId>> {
+    /// Moves every shop in cutover mode to shadow mode, all at once, and returns those shops.
+    pub async fn throw_kill_switch(&self) -> Result<Vec<ShopId>> {
         retrying(|| async {
             let mut conn = self.db.conn(Tag::Health).await?;
             let outcome = async {
                 let epoch = begin_change(&mut conn).await?;
-                let shops: Vec<_> = conn.fetch(rollout::in_mode(from)).await?;
-                conn.commit(Script::from([rollout::put_modes(&shops, to, epoch)])).await?;
+                let shops: Vec<_> = conn.fetch(rollout::in_mode(Mode::Cutover)).await?;
+                let members = [&[KILL], shops.as_slice()].concat();
+                conn.commit(Script::from([rollout::put_modes(&members, Mode::Shadow, epoch)]))
+                    .await?;
                 Ok(shops)
             };
             let outcome = outcome.await;
@@ -93,6 +113,13 @@ impl Store {
     /// The next shops that have a location, in order.
     pub async fn shops_after(&self, shop: ShopId, limit: usize) -> Result<Vec<ShopId>> {
         self.db.conn(Tag::Admin).await?.fetch(rollout::shops_after(shop, limit)).await
+    }
+
+    /// When the last of a shop's holds expires, or zero.
+    pub async fn last_expiry(&self, shop: ShopId) -> Result<Time> {
+        let mut last: Vec<_> =
+            self.db.conn(Tag::Read).await?.fetch(rollout::last_expiry(shop)).await?;
+        Ok(last.pop().unwrap_or_default())
     }
 
     /// Those of `ids` that exist, as they stand now.

@@ -13,6 +13,8 @@ pub enum Fence {
     Open,
     /// For the rest of this epoch, since a cut-over has begun.
     Closed,
+    /// Closed so long ago that the cut-over must have failed.
+    Abandoned,
 }
 
 #[derive(Clone, Copy, strum::IntoStaticStr)]
@@ -31,6 +33,7 @@ impl Redis {
         let fence = |state: &String| match state.as_str() {
             "open" => Fence::Open,
             "closed" => Fence::Closed,
+            "abandoned" => Fence::Abandoned,
             _ => Fence::Waiting,
         };
         Ok(states.iter().map(fence).collect())

@@ -39,6 +39,17 @@ pub enum Verdict {
     Changed,
 }
 
+/// How a writer knows what MySQL has.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Source {
+    /// MySQL's answer to its own request.
+    Answer,
+    /// A reading for its own request.
+    Reading,
+    /// A reading that may have overtaken someone else's request.
+    Mend,
+}
+
 fn millis(time: Time) -> i64 {
     (time.0 + 999) / 1_000
 }
@@ -101,13 +112,23 @@ impl Redis {
         (id, revision): (&str, i64),
         stored: Option<&Reservation>,
     ) -> Result<()> {
-        self.write(shop, (id, revision), stored, false).await.map(drop)
+        self.write(shop, (id, revision), stored, Source::Reading).await.map(drop)
+    }
+
+    /// As [`Redis::put`], but a request that is on its way to MySQL keeps its units.
+    pub async fn mend(
+        &self,
+        shop: ShopId,
+        (id, revision): (&str, i64),
+        stored: Option<&Reservation>,
+    ) -> Result<()> {
+        self.write(shop, (id, revision), stored, Source::Mend).await.map(drop)
     }
 
     /// Records MySQL's answer to the request that left the record at `revision`. Returns whether a
     /// counter lacked the units.
     pub async fn confirm(&self, revision: i64, answer: &Reservation) -> Result<bool> {
-        self.write(answer.shop, (&answer.id, revision), Some(answer), true).await
+        self.write(answer.shop, (&answer.id, revision), Some(answer), Source::Answer).await
     }
 
     async fn write(
@@ -115,11 +136,12 @@ impl Redis {
         shop: ShopId,
         (id, revision): (&str, i64),
         stored: Option<&Reservation>,
-        fulfils: bool,
+        source: Source,
     ) -> Result<bool> {
         let ended = stored.is_some_and(|it| it.ended_at().is_some());
         let request = json!({
-            "id": id, "revision": revision, "fulfils": fulfils, "ended": ended,
+            "id": id, "revision": revision, "ended": ended,
+            "fulfils": source == Source::Answer, "mends": source == Source::Mend,
             "units": units::in_state(stored, State::Held),
             "sold": units::in_state(stored, State::Claimed),
             "ends": stored.map_or(0, |it| millis(it.due_at)),

@@ -1,7 +1,8 @@
 //! `rollout_modes`, `rollout_tallies` and `rollout_examples`.
 
-use stockhold_core::{ShopId, Time};
+use stockhold_core::{ShopId, State, Time};
 
+use super::reservations::code;
 use super::{NO_SHOP, insert};
 use crate::Error;
 use crate::db::{NOW, Select, Write, from_row, sql};
@@ -13,7 +14,8 @@ from_row! {
     Example => |row| Self { kind: row.get()?, slot: row.get()?, seen_at: row.get()?, reservation_id: row.get()?, detail: row.get()? };
 }
 
-/// No row: no mode was ever set. For member 0, the latest epoch of all.
+/// No row: no mode was ever set. For member 0, the latest epoch of all; for member -1, that of
+/// the kill switch.
 pub fn epoch(member: ShopId) -> Select<Time> {
     Select::new([sql!(
         "SELECT epoch FROM rollout_modes WHERE shop_id = 0 AND member_id = {}",
@@ -33,7 +35,7 @@ pub fn begin_change() -> Write {
 pub fn changed_since(epoch: Time) -> Select<ShopMode> {
     Select::new([sql!(
         "SELECT member_id, mode, epoch FROM rollout_modes FORCE INDEX (by_epoch) \
-         WHERE shop_id = 0 AND epoch > {} AND member_id <> 0",
+         WHERE shop_id = 0 AND epoch > {} AND member_id > 0",
         epoch
     )])
 }
@@ -58,6 +60,15 @@ pub fn shops_after(shop: ShopId, limit: usize) -> Select<ShopId> {
         "SELECT shop_id FROM shops WHERE shop_id > {} ORDER BY shop_id LIMIT {}",
         shop,
         limit
+    )])
+}
+
+/// No row: the shop has no holds.
+pub fn last_expiry(shop: ShopId) -> Select<Time> {
+    Select::new([sql!(
+        "SELECT due_at FROM reservations FORCE INDEX (due) WHERE state = {} AND shop_id = {} ORDER BY due_at DESC LIMIT 1",
+        code(State::Held),
+        shop
     )])
 }
 

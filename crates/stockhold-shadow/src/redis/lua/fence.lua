@@ -5,7 +5,7 @@ local OPENER, run = OWN .. 'opener', run_id()
 local mark = run .. ':' .. int(request.epoch)
 local fence = redis.call('HMGET', FENCE, 'closed', 'opened')
 if request.step == 'close' then
-  redis.call('HSET', FENCE, 'closed', int(math.max(request.epoch, tonumber(fence[1]) or 0)))
+  redis.call('HSET', FENCE, 'closed', int(math.max(request.epoch, tonumber(fence[1]) or 0)), 'closed_at', int(now))
   return 1
 end
 if fence_state(FENCE, request.epoch, run) ~= 'waiting' or (tonumber(fence[2]) or 0) > request.epoch then

@@ -8,6 +8,7 @@ if hold.revision ~= request.revision or hold.claiming or hold.ended
   return 0
 end
 redis.call('SADD', OWED, hold.id)
+redis.call('HDEL', hold.key, 'asking_until')
 redis.call('HSET', hold.key, 'revision', hold.revision + 1, 'promised_at', hold.revision, 'view', ARGV[5])
 -- Units go back only once MySQL has freed them too. Sooner, a new hold could be given units that
 -- MySQL then gives to another.

@@ -37,7 +37,7 @@ end
 
 if not request.trial then
   local claiming = (hold.claiming or request.claim) and 1 or 0
-  redis.call('HSET', hold.key, 'revision', hold.revision + 1, 'claiming', claiming)
+  redis.call('HSET', hold.key, 'revision', hold.revision + 1, 'claiming', claiming, 'asking_until', int(now + request.check_in))
   move(hold, units, math.max(tonumber(redis.call('ZSCORE', EXPIRY, hold.id)) or 0, now + GRACE), {})
   -- In case this server never reports what MySQL said.
   schedule(QUEUE, hold.id, now + request.check_in)

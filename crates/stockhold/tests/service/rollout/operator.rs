@@ -98,3 +98,32 @@ async fn a_faulty_request_names_its_field() {
         );
     }
 }
+
+#[tokio::test]
+async fn the_kill_switch_stops_a_cut_over_that_is_under_way() {
+    let (_redis, server, _) = shop_in(RolloutMode::Shadow, "A=1").await;
+    server.shop(2).set("A=1").await;
+    let operator = Operator::of(&server);
+    let set = async |mode: RolloutMode, page_token| {
+        let shops = Some(ShopChoice { shop_ids: vec![], percent: Some(100) });
+        let request = SetRolloutModeRequest {
+            shops,
+            mode: mode.into(),
+            force: true,
+            page_size: 1,
+            page_token,
+        };
+        operator.admin().set_rollout_mode(request).await.map(tonic::Response::into_inner)
+    };
+    set(RolloutMode::Shadow, String::new()).await.unwrap();
+    let first = set(RolloutMode::Cutover, String::new()).await.unwrap();
+    assert_eq!(operator.kill_switch().await.unwrap(), [1]);
+    assert_eq!(
+        set(RolloutMode::Cutover, first.next_page_token).await.reason(),
+        "FailedPrecondition"
+    );
+
+    let first = set(RolloutMode::Cutover, String::new()).await.unwrap();
+    set(RolloutMode::Cutover, first.next_page_token).await.unwrap();
+    assert_eq!(operator.kill_switch().await.unwrap(), [1, 2]);
+}

@@ -17,8 +17,14 @@ struct Scene {
 
 impl Scene {
     async fn new(stock: &str) -> Self {
+        Self::with(stock, &[]).await
+    }
+
+    /// `flags` are for the tapped server.
+    async fn with(stock: &str, flags: &[&str]) -> Self {
         let (redis, sound, _) = shop_in(RolloutMode::Shadow, stock).await;
-        let (tapped, tap) = Wiretap::serve(&sound.db, &redis.flags(&["--no-background"])).await;
+        let flags = redis.flags(&[&["--no-background"], flags].concat());
+        let (tapped, tap) = Wiretap::serve(&sound.db, &flags).await;
         until_heard(&tapped).await;
         let operator = Operator::of(&sound);
         operator.until_handed_over().await;
@@ -128,4 +134,95 @@ async fn without_redis_a_shadowed_shop_takes_no_holds_but_ends_them() {
     assert!(operator.set(RolloutMode::Cutover, false).await.starts_with("Redis failed"));
     assert_eq!(operator.set(RolloutMode::Cutover, true).await, "");
     shop.sell("new", "A:4").await;
+}
+
+#[tokio::test]
+async fn a_reconcile_leaves_a_checkout_in_flight_its_units() {
+    let Scene { redis, sound: _sound, tapped, tap, operator } = Scene::with("A=1", PATIENT).await;
+    let (shop, commit) = (tapped.shop(1), tap.stop_at("COMMIT"));
+    let meanwhile = async {
+        redis.until_counter("A", 0).await;
+        operator.reconcile(false).await;
+        assert_eq!(redis.counter("A").await, Some(0));
+        commit.resume();
+    };
+    tokio::join!(shop.reserve("r", "A:1"), meanwhile).0.unwrap();
+    assert_eq!((redis.counter("A").await, shop.stock("A").await), (Some(0), (1, 1, 0)));
+}
+
+#[tokio::test]
+async fn an_amend_that_redis_answered_alone_outlives_its_hold() {
+    let Scene { redis: _redis, mut sound, tapped, tap, .. } = Scene::new("A=9 B=9").await;
+    let shop = tapped.shop(1);
+    for id in ["expired", "other"] {
+        sound.shop(1).reserve(id, "A:2").await.unwrap();
+    }
+    let brief = ReserveRequest { ttl: ttl(Duration::from_secs(5)), ..cart("ran out", "A:2") };
+    sound.shop(1).send(brief).await.unwrap();
+    sound.kill().await;
+    let outage = tap.stop_at(EVERYTHING);
+    for id in ["ran out", "expired"] {
+        shop.send(amendment(id, 1, "B:1")).await.unwrap();
+    }
+    shop.expire("expired").await.unwrap();
+    assert!(is_unavailable(&shop.claim("other").await), "the earlier requests have failed too");
+    eventually("the hold runs out", async || {
+        shop.state("ran out").await == ReservationState::Expired
+    })
+    .await;
+
+    outage.cut();
+    for id in ["ran out", "expired"] {
+        let claim = async || shop.send(ClaimRequest { expected_version: 2, ..claim(id) }).await;
+        eventually("MySQL is back", async || !is_unavailable(&claim().await)).await;
+        assert_eq!(placed(&claim().await.unwrap()), "B:1");
+    }
+}
+
+#[tokio::test]
+async fn redis_does_not_grant_what_mysql_has_refused_in_time() {
+    let Scene { redis, sound, tapped, tap, .. } =
+        Scene::with("A=1", &["--mirror-timeout", "2s"]).await;
+    sound.shop(1).reserve("r", "A:1").await.unwrap();
+    redis.run("SET stock:1:A 5").await;
+    let undo = tap.stop_at("conn_tag:read");
+    assert_eq!(tapped.shop(1).send(amendment("r", 1, "A:2")).await.reason(), "INSUFFICIENT_STOCK");
+    undo.reached().await;
+}
+
+#[tokio::test]
+async fn a_stale_redis_does_not_repeat_a_hold_that_was_released() {
+    let Scene { mut redis, mut sound, tapped, tap, .. } = Scene::new("A=1").await;
+    sound.shop(1).reserve("r", "A:1").await.unwrap();
+    redis.run("SAVE").await;
+    sound.shop(1).release("r").await.unwrap();
+    sound.kill().await;
+    let _outage = tap.stop_at(EVERYTHING);
+    redis.kill().await;
+    redis.revive().await;
+    // The first call may only find out that the connection has broken.
+    for _ in 0..2 {
+        assert!(is_unavailable(&tapped.shop(1).reserve("r", "A:1").await));
+    }
+}
+
+#[tokio::test]
+async fn redis_alone_grants_no_cart_that_names_a_location_it_does_not_know() {
+    let Scene { redis: _redis, sound: _sound, tapped, tap, .. } = Scene::new("A=2").await;
+    let (shop, _outage) = (tapped.shop(1), tap.stop_at(EVERYTHING));
+    shop.reserve("known", "A@main:1").await.unwrap();
+    let mut request = cart("unknown", "A@main:1");
+    request.lines[0].locations.push("nowhere".into());
+    assert!(is_unavailable(&shop.send(request).await));
+}
+
+#[tokio::test]
+async fn a_fence_that_a_failed_cut_over_left_closed_opens_again() {
+    let (redis, server, _) = shop_in(RolloutMode::Shadow, "A=1").await;
+    let operator = Operator::of(&server);
+    operator.until_handed_over().await;
+    let epoch: i64 = redis.ask(&["HGET", "stockhold:1:fence", "opened"]).await;
+    redis.run(&format!("HSET stockhold:1:fence closed {epoch} closed_at 1")).await;
+    assert!(!operator.status(true).await.redis_answers_alone);
+    operator.until_handed_over().await;
 }

@@ -77,7 +77,6 @@ async fn a_repeat_that_redis_has_forgotten_is_still_a_repeat() {
     for (id, cart) in [("last", "A:1"), ("first", "B:1")] {
         assert_eq!(shop.reserve(id, cart).await.unwrap().state(), ReservationState::Claimed);
     }
-    operator.reconcile(false).await;
     assert_eq!((redis.counter("A").await, redis.counter("B").await), (Some(0), Some(1)));
 }
 

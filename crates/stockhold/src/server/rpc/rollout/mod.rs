@@ -3,6 +3,7 @@
 mod render;
 
 use futures::future::{join_all, try_join_all};
+use stockhold_core::{ShopId, Time};
 use stockhold_proto::v1;
 use stockhold_shadow::{Choice, Rollout};
 use stockhold_store::{Mode, ShopMode};
@@ -14,18 +15,19 @@ const LISTED_SHOPS: usize = 10_000;
 /// Shops in one call, each of which may be read whole.
 const PAGE: usize = 10;
 
-/// A page of the chosen shops, and the token for the next.
+/// A page of the chosen shops, and the token for the next. For a step away from Redis, also the
+/// last kill switch before the first page.
 async fn choose(
     rollout: &Rollout,
     mut faults: Faults,
     shops: Option<v1::ShopChoice>,
     step: Option<Mode>,
     (size, token): (i32, &str),
-) -> Result<(Vec<ShopMode>, String), Status> {
+) -> Result<(Vec<ShopMode>, String, Option<Time>), Status> {
     let v1::ShopChoice { shop_ids, percent } = shops.unwrap_or_default();
-    let tokens = Tokens::of(("rollout", &shop_ids, percent));
+    let tokens = Tokens::of(("rollout", &shop_ids, percent, step.map(|to| to as i32)));
     let listed = faults.list("shops.shop_ids", shop_ids, 0..=LISTED_SHOPS, |faults, field, id| {
-        stockhold_core::ShopId(faults.number(field, id, 1..=i64::MAX))
+        ShopId(faults.number(field, id, 1..=i64::MAX))
     });
     faults.require(
         listed.is_empty() || percent.is_none(),
@@ -40,10 +42,14 @@ async fn choose(
     let is_named = step.is_none() || !matches!(choice, Choice::Enrolled);
     faults.require(is_named, "shops", "must have a list or a percent");
     let size = faults.page_size(size).min(PAGE);
-    let after = tokens.read(&mut faults, "page_token", token).unwrap_or_default();
+    let (after, mut last_kill): (ShopId, Option<Time>) =
+        tokens.read(&mut faults, "page_token", token).unwrap_or_default();
     faults.check()?;
+    if step.is_some_and(|to| to != Mode::Shadow) {
+        last_kill = Some(rollout.last_kill(last_kill).await.map_err(status)?);
+    }
     let page = rollout.choose(&choice, step, size, after).await.map_err(status)?;
-    Ok((page.entries, tokens.write(page.next)))
+    Ok((page.entries, tokens.write(page.next.map(|next| (next, last_kill))), last_kill))
 }
 
 /// A failure of MySQL fails the call, which can be sent again. Any other is one shop's problem.
@@ -60,7 +66,7 @@ pub async fn report(
     request: v1::GetRolloutStatusRequest,
 ) -> Result<v1::GetRolloutStatusResponse, Status> {
     let page = (request.page_size, request.page_token.as_str());
-    let (shops, next_page_token) =
+    let (shops, next_page_token, _) =
         choose(rollout, Faults::default(), request.shops, None, page).await?;
     let report = |shop| async move {
         let mut report = rollout.report(shop, !request.skip_drift).await.map_err(status)?;
@@ -84,9 +90,11 @@ pub async fn set_mode(
         v1::RolloutMode::Cutover => Mode::Cutover,
     };
     let page = (request.page_size, request.page_token.as_str());
-    let (shops, next_page_token) = choose(rollout, faults, request.shops, Some(mode), page).await?;
+    let (shops, next_page_token, last_kill) =
+        choose(rollout, faults, request.shops, Some(mode), page).await?;
     let set = |shop: ShopMode| async move {
-        let (moved, problem) = or_problem(rollout.set_mode(shop, mode, request.force).await)?;
+        let (moved, problem) =
+            or_problem(rollout.set_mode(shop, mode, request.force, last_kill).await)?;
         Ok(v1::ModeChange {
             shop_id: shop.shop.0,
             previous_mode: render::mode(shop.mode),
@@ -104,7 +112,7 @@ pub async fn reconcile(
 ) -> Result<v1::ReconcileRolloutResponse, Status> {
     let is_listed = request.shops.as_ref().is_some_and(|shops| !shops.shop_ids.is_empty());
     let page = (request.page_size, request.page_token.as_str());
-    let (mut shops, next_page_token) =
+    let (mut shops, next_page_token, _) =
         choose(rollout, Faults::default(), request.shops, None, page).await?;
     shops.retain(|shop| is_listed || shop.mode != Mode::Mysql);
     let reconcile = |shop: ShopMode| async move {
