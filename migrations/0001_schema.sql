@@ -152,7 +152,8 @@ CREATE TABLE IF NOT EXISTS heartbeat (
 ) ENGINE = InnoDB;
 
 -- Each shop's step in the move from Redis. All rows belong to shop 0, so that the kill switch is one
--- transaction on one shard. Member 0 has the latest epoch, and writers lock it first.
+-- transaction on one shard. Member 0 has the latest epoch, and writers lock it first. Member -1 has
+-- the epoch of the latest kill switch.
 CREATE TABLE IF NOT EXISTS rollout_modes (
   shop_id   BIGINT NOT NULL,
   member_id BIGINT NOT NULL,

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use anyhow::{Context, Result, ensure};
+use etcetera::BaseStrategy;
 use tokio::process::Command;
 
 const MYSQL_VERSION: &str = "8.4.2";
@@ -30,8 +31,9 @@ fn on_path(names: &[&str]) -> Option<PathBuf> {
 }
 
 async fn pinned_mysql() -> Result<PathBuf> {
-    let cache = dirs::cache_dir()
+    let cache = etcetera::choose_base_strategy()
         .context("no cache directory to install MySQL in: set HOME")?
+        .cache_dir()
         .join("stockhold");
     let lock = fs::create_dir_all(&cache)
         .and_then(|()| File::create(cache.join("install.lock")))

@@ -30,6 +30,7 @@ pub struct RedisArgs {
     #[arg(
         long,
         env = "STOCKHOLD_REDIS_KEY",
+        hide_env_values = true,
         value_name = "TEMPLATE",
         default_value = "stock:{shop}:{sku}"
     )]
