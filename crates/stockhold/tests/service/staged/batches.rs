@@ -187,3 +187,17 @@ async fn every_statement_starts_with_its_tag_and_a_server_opens_at_most_eight_co
         assert!(tags.iter().any(|tag| tag == expected), "no statement is tagged {expected}");
     }
 }
+
+#[tokio::test]
+async fn bulk_lines_that_share_a_batch_leave_the_pool_alone() {
+    let db = stocked("A=5000").await;
+    let (server, tap) = Wiretap::serve(&db, ONE_WORKER).await;
+    let lines = ["A:1", "A:100", "A:100", "A:2"];
+    let carts = lines.iter().zip(0..).map(|(lines, n)| (1, cart(&format!("r{n}"), lines)));
+
+    assert!(together(&server, &tap, TAKE, carts.collect()).await.iter().all(Result::is_ok));
+
+    assert_eq!(pool_of(&db, "A").await, 1000 - 3);
+    assert_eq!(server.shop(1).stock("A").await, (5000, 203, 4797));
+    db.audit().await;
+}

@@ -90,3 +90,33 @@ async fn a_stuck_ledger_row_fails_only_the_calls_that_need_it() {
     server.shop(1).claim("r0").await.unwrap();
     db.audit().await;
 }
+
+#[tokio::test]
+async fn a_shops_new_carts_wait_while_its_claims_lag() {
+    let db = stocked("A=100").await;
+    let (server, tap) = Wiretap::serve(&db, QUIET).await;
+    let (sale, bystander) = (server.shop(1), server.shop(2));
+    bystander.set("A=5").await;
+    for n in 0..40 {
+        sale.reserve(&format!("r{n}"), "A:1").await.unwrap();
+    }
+
+    let stop = tap.stop_at("conn_tag:claim");
+    let mut calls = Vec::new();
+    for n in 0..40 {
+        calls.push(started(&sale, claim(&format!("r{n}"))));
+        stop.reached().await;
+    }
+    tokio::task::yield_now().await;
+    sale.get("none").await.unwrap_err();
+    tokio::time::sleep(Duration::from_millis(300)).await;
+    calls.push(started(&sale, cart("new", "A:1")));
+    tokio::task::yield_now().await;
+    bystander.reserve("r1", "A:1").await.unwrap();
+    assert_eq!(sale.get("new").await.reason(), "UNKNOWN_RESERVATION");
+
+    stop.resume();
+    for call in calls {
+        call.await.unwrap().unwrap();
+    }
+}
