@@ -20,7 +20,7 @@ impl Secrets {
         for (flag, text) in [
             ("tls-cert", issued.cert.pem()),
             ("tls-key", issued.signing_key.serialize_pem()),
-            ("tokens-file", format!("{token} admin\n")),
+            ("tokens-file", format!("{token} admin *\n")),
         ] {
             fs::write(dir.join(flag), text)?;
             flags.push(format!("--{flag}={}", dir.join(flag).display()));
