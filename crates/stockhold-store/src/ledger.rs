@@ -186,7 +186,7 @@ impl Ledger {
             }
         }
         script.write(levels::insert(&created));
-        levels::update(updated).into_iter().for_each(|write| script.write(write));
+        script.write(levels::update(updated));
         script.write(units::trim(&trimmed));
         script.write(units::insert(&added));
 

@@ -87,14 +87,11 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         workload.stock(&remote, units).await?;
     }
     let plan = Plan {
-        workload,
         steps: args.steps,
-        clients: args.clients.into(),
         rate: args.rate.map(f64::from),
-        duration: args.duration,
         max_carts: args.carts.unwrap_or(u64::MAX),
         seed: args.seed,
-        expire_at: None,
+        ..Plan::new(workload, args.clients.into(), args.duration)
     };
     let outcome = plan.run_until(&remote, crate::interrupted()).await?;
     if args.json {

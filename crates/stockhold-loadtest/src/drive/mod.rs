@@ -53,6 +53,8 @@ pub struct Plan {
     pub clients: usize,
     /// Carts arriving each second. Without it, a client starts a cart when its last one ends.
     pub rate: Option<f64>,
+    /// At a fixed rate, carts are started no more often than this, and those that are due together.
+    pub tick: Duration,
     /// No cart arrives after this long, or after `max_carts` have.
     pub duration: Duration,
     pub max_carts: u64,
@@ -71,6 +73,7 @@ impl Plan {
             steps,
             clients,
             rate: None,
+            tick: Duration::ZERO,
             duration,
             max_carts: u64::MAX,
             seed: None,
@@ -129,7 +132,6 @@ impl Plan {
 
 struct Run {
     plan: Plan,
-
     seed: u64,
     start: Instant,
     next_cart: AtomicU64,
@@ -184,7 +186,10 @@ impl Run {
     /// in every latency.
     fn announce_arrivals(&self) {
         for number in (0..self.plan.max_carts).take_while(|_| !self.stopped.load(Relaxed)) {
-            std::thread::sleep(self.due(number).saturating_duration_since(Instant::now()));
+            let wait = self.due(number).saturating_duration_since(Instant::now());
+            if !wait.is_zero() {
+                std::thread::sleep(wait.max(self.plan.tick));
+            }
             self.arrivals.add_permits(1);
         }
         self.arrivals.close();

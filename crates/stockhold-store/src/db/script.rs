@@ -32,6 +32,11 @@ impl Write {
         Self(statements.into_iter().collect())
     }
 
+    pub fn and(mut self, then: Self) -> Self {
+        self.0.extend(then.0);
+        self
+    }
+
     /// Fails unless each statement changes exactly its number of `rows`. The database does the
     /// checking, with a sum that overflows, so that a COMMIT can follow in the same round trip.
     pub fn expecting(self, rows: impl IntoIterator<Item = usize>) -> Self {

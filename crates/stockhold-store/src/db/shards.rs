@@ -45,6 +45,11 @@ impl Shards {
 }
 
 impl Conn {
+    /// The shop, where statements are routed by it.
+    pub fn route(&self, shop: ShopId) -> Option<ShopId> {
+        (self.dialect() == Dialect::Vitess).then_some(shop)
+    }
+
     /// Asks vtgate's vindex for the shards of those of `shops` that are new to this server.
     pub async fn learn_shards(&mut self, shops: impl IntoIterator<Item = ShopId>) -> Result<()> {
         if self.dialect() != Dialect::Vitess {

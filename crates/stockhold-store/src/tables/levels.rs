@@ -207,7 +207,7 @@ const LEVELS_PER_UPDATE: usize = 8;
 ///
 /// In a batch of claims most levels change alike, and an UPDATE of those costs MySQL half of what
 /// rewriting their rows does.
-pub fn update(changes: Vec<(LevelRow, LevelRow)>) -> [Write; 2] {
+pub fn update(changes: Vec<(LevelRow, LevelRow)>) -> Write {
     let sale = |(before, after): &(LevelRow, LevelRow)| {
         let Level { unsold, issued, moved_at, .. } = after.level;
         let only_sold = *after
@@ -234,7 +234,7 @@ pub fn update(changes: Vec<(LevelRow, LevelRow)>) -> [Write; 2] {
             )
         }));
     }
-    [Write::new(statements), rewrite(&rewritten)]
+    Write::new(statements).and(rewrite(&rewritten))
 }
 
 /// Writes back whole rows that this transaction has locked.

@@ -37,6 +37,12 @@ struct Draw {
     dealt: usize,
 }
 
+impl Draw {
+    fn used(&self) -> &[i64] {
+        &self.locked[..self.dealt]
+    }
+}
+
 type Draws = BTreeMap<LevelKey, Draw>;
 
 impl Store {
@@ -85,21 +91,21 @@ impl Store {
             }
             granted.push(candidate);
         }
-        let (mut used, mut by_others) = (Vec::new(), Vec::new());
-        for (&level, Draw { wanted, locked, dealt }) in &draws {
-            used.extend(locked[..*dealt].iter().map(|&unit| (level, unit)));
-            let gap = batch.took(level, &locked[..*dealt], locked.len() < *wanted);
+        let (mut dry, mut by_others) = (Vec::new(), Vec::new());
+        for (&level, draw) in &draws {
+            let fell_short = draw.locked.len() < draw.wanted;
+            dry.extend(fell_short.then_some(level));
+            let gap = batch.took(level, draw.used(), fell_short);
             by_others.extend((gap > 0).then_some((level, gap)));
         }
-        let dry = draws.iter().filter(|(_, draw)| draw.locked.len() < draw.wanted);
-        self.demand.ran_dry(dry.map(|(&level, _)| level));
+        self.demand.ran_dry(dry);
         if let Some(first) = granted.first() {
             let drawn = draws
                 .iter()
                 .map(|(&level, draw)| (level, draw.dealt as i64))
                 .filter(|&(_, units)| units > 0);
             conn.commit(Script::from([
-                units::delete(&used),
+                units::delete(draws.iter().map(|(&level, draw)| (level, draw.used()))),
                 holds::insert(held),
                 reservations::delete(short.iter().map(Candidate::id)),
                 self.journal.of_takes(first.reservation.contents.batch, now, drawn.clone()),

@@ -14,7 +14,7 @@ use stockhold_core::{Action, Allocation, Reservation};
 use self::grant::Candidate;
 pub use self::plan::BULK_UNITS;
 use self::plan::{Batch, Decision};
-use crate::db::{Conn, Dialect, Script, Tag};
+use crate::db::{Conn, Script, Tag};
 use crate::lane::{Attempt, Outcome, Request};
 use crate::tables::{self, reservations, server};
 use crate::{Result, Store};
@@ -41,7 +41,8 @@ impl Store {
         let mut outcomes: Vec<Option<Outcome>> = requests.iter().map(|_| None).collect();
         // Most batches have no repeat, and learn of one from the insert.
         if attempt.after_conflict {
-            answer_repeats(conn, requests, (0..requests.len()).collect(), &mut outcomes).await?;
+            let all = (0..requests.len()).collect();
+            answer_repeats(conn, Script::default(), requests, all, &mut outcomes).await?;
         }
         let open = (0..requests.len()).filter(|&request| outcomes[request].is_none()).collect_vec();
         let (decisions, now) =
@@ -74,11 +75,10 @@ impl Store {
         }
         if !refused.is_empty() {
             // A primary that has been replaced knows nothing of the stock that has come back since.
-            let shard = (conn.dialect() == Dialect::Vitess).then_some(requests[0].shop);
-            conn.run(Script::from([server::require_writable(shard)])).await?;
+            let first = Script::from([server::require_writable(conn.route(requests[0].shop))]);
+            // Read after the survey: an id that is still new was new when the stock was missing.
+            answer_repeats(conn, first, requests, refused, &mut outcomes).await?;
         }
-        // Read after the survey: an id that is still new was new when the stock was missing.
-        answer_repeats(conn, requests, refused, &mut outcomes).await?;
 
         if !candidates.is_empty() {
             for granted in self.grant(conn, &batch, candidates, now, attempt.patience).await? {
@@ -89,16 +89,17 @@ impl Store {
     }
 }
 
-/// Answers those of the requests `among` whose ids are taken.
+/// Runs `script`, and answers those of the requests `among` whose ids are taken.
 async fn answer_repeats(
     conn: &mut Conn,
+    mut script: Script,
     requests: &[&Request],
     among: Vec<usize>,
     outcomes: &mut [Option<Outcome>],
 ) -> Result<()> {
-    let stored: Vec<Reservation> = conn
-        .fetch(reservations::read(among.iter().map(|&request| requests[request].key())))
-        .await?;
+    let stored =
+        script.select(reservations::read(among.iter().map(|&request| requests[request].key())));
+    let stored: Vec<Reservation> = conn.run(script).await?.rows(stored)?;
     let Some(first) = stored.first() else { return Ok(()) };
     let now = conn.fetch_one(tables::now(first.shop)).await?;
     let by_id: HashMap<_, _> =

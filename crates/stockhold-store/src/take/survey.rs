@@ -8,7 +8,7 @@ use stockhold_core::{Item, ItemId, LevelKey, ShopId, Time};
 
 use crate::Result;
 use crate::catalog::{Catalog, Shops, group_by_item};
-use crate::db::{Conn, Dialect, Script};
+use crate::db::{Conn, Script};
 use crate::tables::levels::{self, LevelRow, Surveyed};
 use crate::tables::shops;
 
@@ -48,9 +48,9 @@ impl Survey {
             summed = summed.into_iter().take(SUMMED_LEVELS).collect();
             let mut script = Script::default();
             // vtgate sends the arms of a union as one statement only if they name the same shop.
-            let part = |shop: ShopId| (conn.dialect() == Dialect::Vitess).then_some(shop);
-            let mut holds = summed.iter().copied().into_group_map_by(|key| part(key.shop));
-            let parts = wanted.keys().copied().into_group_map_by(|&(shop, _)| part(shop));
+
+            let mut holds = summed.iter().copied().into_group_map_by(|key| conn.route(key.shop));
+            let parts = wanted.keys().copied().into_group_map_by(|&(shop, _)| conn.route(shop));
             let snapshot = |(part, items)| {
                 script.select(levels::survey(items, holds.remove(&part).unwrap_or_default()))
             };

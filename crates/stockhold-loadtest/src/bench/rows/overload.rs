@@ -23,6 +23,8 @@ const SECONDS: u64 = 20;
 const PEAK_CLIENTS: usize = 1_024;
 /// Twice the Reserves that the server queues, so that an arrival finds a free client.
 const FLOOD_CLIENTS: usize = 10_000;
+/// Waking for each cart, the driver alone would take an eighth of two cores from what it measures.
+const TICK: Duration = Duration::from_millis(4);
 
 pub async fn run(lab: &Lab, report: &mut Report) -> anyhow::Result<()> {
     // Costly for MySQL, so that a driver on the same cores can send many times what is served.
@@ -37,7 +39,7 @@ pub async fn run(lab: &Lab, report: &mut Report) -> anyhow::Result<()> {
 
     let half = Duration::from_secs(lab.args.shrunk(SECONDS / 2));
     let rate = Some(peak * TIMES_PEAK);
-    let flood = Plan { clients: FLOOD_CLIENTS, rate, duration: half * 2, ..usual };
+    let flood = Plan { clients: FLOOD_CLIENTS, rate, tick: TICK, duration: half * 2, ..usual };
     let memory_after = async |time| {
         tokio::time::sleep(time).await;
         server.pids().map(process::memory_mb).sum::<anyhow::Result<f64>>()

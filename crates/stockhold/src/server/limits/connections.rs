@@ -1,6 +1,6 @@
 //! Accepts a bounded number of connections, and drops those that never start to talk.
 
-use std::io::{self, IoSlice};
+use std::io;
 use std::net::SocketAddr;
 use std::pin::Pin;
 use std::sync::Arc;
@@ -132,6 +132,8 @@ pub struct Connection {
     /// The bytes of the preface that are still to come, and when they are due.
     preface: Option<(usize, Pin<Box<Sleep>>)>,
     end: Option<Pin<Box<Sleep>>>,
+    /// Whether other tasks have had a turn since the last write.
+    has_yielded: bool,
     _slot: OwnedSemaphorePermit,
 }
 
@@ -148,7 +150,7 @@ impl Connection {
             None => Box::pin(socket),
         };
         let end = lifetime.map(|lifetime| Box::pin(sleep(lifetime)));
-        Ok(Self { socket, preface, end, _slot: slot })
+        Ok(Self { socket, preface, end, has_yielded: false, _slot: slot })
     }
 
     /// Fails once the lifetime is over, and wakes the task then.
@@ -185,6 +187,7 @@ impl AsyncRead for Connection {
     }
 }
 
+/// Not vectored: h2 would then send each answer of over 256 bytes in a system call of its own.
 impl AsyncWrite for Connection {
     fn poll_write(
         mut self: Pin<&mut Self>,
@@ -192,20 +195,14 @@ impl AsyncWrite for Connection {
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
         self.check_age(context)?;
+        // A batch answers its calls together, but tokio runs the connection as soon as the first
+        // wakes it. Letting the rest go first puts their answers in the same system call.
+        self.has_yielded = !self.has_yielded;
+        if self.has_yielded {
+            context.waker().wake_by_ref();
+            return Poll::Pending;
+        }
         self.socket.as_mut().poll_write(context, bytes)
-    }
-
-    fn poll_write_vectored(
-        mut self: Pin<&mut Self>,
-        context: &mut Context,
-        slices: &[IoSlice],
-    ) -> Poll<io::Result<usize>> {
-        self.check_age(context)?;
-        self.socket.as_mut().poll_write_vectored(context, slices)
-    }
-
-    fn is_write_vectored(&self) -> bool {
-        self.socket.is_write_vectored()
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
