@@ -2,7 +2,7 @@
 
 use anyhow::Context;
 use rand::{Rng, distr::Alphanumeric};
-use rand_distr::Zipf;
+use rand_distr::weighted::WeightedAliasIndex;
 use stockhold_proto::v1::{
     Line, ReserveRequest, SetStockRequest, StockCount, stock_service_client::StockServiceClient,
 };
@@ -109,7 +109,9 @@ impl Workload {
     }
 
     pub fn carts(&self) -> Carts {
-        let popularity = Zipf::new(self.skus as f64, 1.0).expect("a workload has a SKU");
+        let popularity =
+            WeightedAliasIndex::new((1..=self.skus).map(|rank| 1.0 / rank as f64).collect())
+                .expect("a workload has a SKU");
         Carts { workload: *self, popularity, picked: Vec::new(), cart: ReserveRequest::default() }
     }
 }
@@ -117,7 +119,7 @@ impl Workload {
 /// Makes a workload's carts, each in the memory of the last.
 pub struct Carts {
     workload: Workload,
-    popularity: Zipf<f64>,
+    popularity: WeightedAliasIndex<f64>,
     picked: Vec<u64>,
     cart: ReserveRequest,
 }
@@ -133,7 +135,7 @@ impl Carts {
         let lines = rng.random_range(fewest..=most);
         picked.clear();
         while picked.len() < lines {
-            let rank = rng.sample(*popularity) as u64 - 1;
+            let rank = rng.sample(&*popularity) as u64;
             if !picked.contains(&rank) {
                 picked.push(rank);
             }

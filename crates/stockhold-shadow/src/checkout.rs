@@ -34,6 +34,11 @@ impl Rollout {
         }
     }
 
+    /// Whether a Reserve of this shop would now be shed. Where Redis decides, a full MySQL sheds none.
+    pub fn sheds_carts(&self, shop: ShopId) -> bool {
+        self.store.sheds_carts(shop) && self.modes.last_known(shop).mode != Mode::Shadow
+    }
+
     pub async fn get_reservation(&self, shop: ShopId, id: &str) -> Result<Reservation> {
         if let Some(bridge) = &self.bridge
             && self.modes.last_known(shop).mode == Mode::Shadow

@@ -129,6 +129,11 @@ impl Store {
         self.lanes.submit(lane::Request { shop, id, action }, self.db.shard(shop))?.await
     }
 
+    /// Whether a Reserve of this shop would now fail with [`Error::Overloaded`].
+    pub fn sheds_carts(&self, shop: ShopId) -> bool {
+        self.lanes.sheds_carts(shop)
+    }
+
     /// Lets the batches that are under way commit, then stops every task and closes the connections.
     pub async fn close(&self) {
         self.stop.cancel();

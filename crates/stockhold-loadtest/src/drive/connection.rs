@@ -6,7 +6,7 @@
 use std::{sync::Arc, time::Duration};
 
 use anyhow::Context;
-use bytes::{BufMut, Bytes, BytesMut};
+use bytes::{BufMut, Bytes};
 use h2::client::SendRequest;
 use http::{HeaderMap, HeaderValue, Request, Uri, header};
 use prost::Message;
@@ -52,8 +52,7 @@ impl Connection {
     }
 
     pub async fn caller(self: &Arc<Self>) -> Caller {
-        let sender = self.sender.lock().await.clone();
-        Caller { connection: self.clone(), sender, buffer: BytesMut::new() }
+        Caller { connection: self.clone(), sender: self.sender.lock().await.clone() }
     }
 
     async fn repair(&self) -> SendRequest<Bytes> {
@@ -94,15 +93,28 @@ async fn handshake(
     Ok(sender)
 }
 
+/// A message as gRPC sends it: a flag for compression, the length, the protobuf.
+pub struct Frame(Bytes);
+
+impl Frame {
+    pub fn of(message: &impl Message) -> Self {
+        let length = message.encoded_len();
+        let mut frame = Vec::with_capacity(5 + length);
+        frame.put_u8(0);
+        frame.put_u32(length as u32);
+        message.encode(&mut frame).expect("a Vec grows");
+        Self(frame.into())
+    }
+}
+
 /// One client's handle on a connection.
 pub struct Caller {
     connection: Arc<Connection>,
     sender: SendRequest<Bytes>,
-    buffer: BytesMut,
 }
 
 impl Caller {
-    pub async fn call(&mut self, method: Method, message: &impl Message) -> Result<(), Status> {
+    pub async fn call(&mut self, method: Method, message: Frame) -> Result<(), Status> {
         match self.exchange(method, message).await {
             Ok(trailers) => status(&trailers),
             Err(error) => {
@@ -117,7 +129,7 @@ impl Caller {
     async fn exchange(
         &mut self,
         method: Method,
-        message: &impl Message,
+        Frame(frame): Frame,
     ) -> Result<HeaderMap, h2::Error> {
         let uri = self.connection.methods[method as usize].clone();
         let mut request = Request::post(uri).body(()).expect("the URI is parsed");
@@ -125,14 +137,6 @@ impl Caller {
         headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/grpc"));
         headers.insert(header::TE, HeaderValue::from_static("trailers"));
         headers.extend(self.connection.bearer.clone().map(|it| (header::AUTHORIZATION, it)));
-
-        // gRPC's framing: a flag for compression, the length, the message.
-        let length = message.encoded_len();
-        self.buffer.reserve(5 + length);
-        self.buffer.put_u8(0);
-        self.buffer.put_u32(length as u32);
-        message.encode(&mut self.buffer).expect("the buffer grows");
-        let frame = self.buffer.split().freeze();
 
         std::future::poll_fn(|context| self.sender.poll_ready(context)).await?;
         let (response, mut stream) = self.sender.send_request(request, false)?;

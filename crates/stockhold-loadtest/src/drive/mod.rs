@@ -16,14 +16,14 @@ use std::{
 use indicatif::{ProgressBar, ProgressStyle};
 use parking_lot::Mutex;
 use rand::{SeedableRng, rngs::SmallRng};
-use stockhold_proto::v1::{ClaimRequest, ReleaseRequest, ReserveRequest};
+use stockhold_proto::v1::{ClaimRequest, ReleaseRequest};
 use tokio::{sync::Semaphore, task::JoinSet};
 use tonic::Status;
 
-use self::connection::{Caller, Connection, Method};
+use self::connection::{Caller, Connection, Frame, Method};
 pub use self::outcome::{Latency, Outcome};
 pub use self::remote::{Remote, Transport};
-use crate::workload::Workload;
+use crate::workload::{Carts, Workload};
 
 /// Below the 200 streams that many HTTP/2 servers allow a connection.
 const CLIENTS_PER_CONNECTION: usize = 128;
@@ -101,6 +101,7 @@ impl Plan {
         }
         let run = Arc::new(Run {
             plan: self,
+            carts: Mutex::new(self.workload.carts()),
             seed: self.seed.unwrap_or_else(rand::random),
             start: Instant::now(),
             next_cart: AtomicU64::new(0),
@@ -132,6 +133,8 @@ impl Plan {
 
 struct Run {
     plan: Plan,
+    /// One for all clients, so that it stays in the cache.
+    carts: Mutex<Carts>,
     seed: u64,
     start: Instant,
     next_cart: AtomicU64,
@@ -143,16 +146,9 @@ struct Run {
 
 impl Run {
     async fn client(self: Arc<Self>, mut caller: Caller) {
-        let mut carts = self.plan.workload.carts();
-        let mut claim = ClaimRequest::default();
         while let Some((number, due)) = self.next_cart().await {
             self.outcome.lock().record_start(self.start.elapsed());
-            let cart = carts.draw(&mut SmallRng::seed_from_u64(self.seed.rotate_left(32) ^ number));
-            let left = self.plan.expire_at.map(|at| at.saturating_duration_since(Instant::now()));
-            cart.ttl = left.and_then(|left| prost_types::Duration::try_from(left).ok());
-            claim.shop_id = cart.shop_id;
-            claim.reservation_id.clone_from(&cart.reservation_id);
-            let steps = self.take_steps(&mut caller, number, cart, &claim);
+            let steps = self.take_steps(&mut caller, number);
             let result = tokio::time::timeout_at((due + PATIENCE).into(), steps)
                 .await
                 .unwrap_or_else(|_| Err(Status::deadline_exceeded("no answer")));
@@ -195,26 +191,31 @@ impl Run {
         self.arrivals.close();
     }
 
-    async fn take_steps(
-        &self,
-        caller: &mut Caller,
-        number: u64,
-        cart: &ReserveRequest,
-        claim: &ClaimRequest,
-    ) -> Result<(), Status> {
+    /// A cart's Reserve, and its Claim.
+    fn draw(&self, number: u64) -> (Frame, ClaimRequest) {
+        let mut carts = self.carts.lock();
+        let cart = carts.draw(&mut SmallRng::seed_from_u64(self.seed.rotate_left(32) ^ number));
+        let left = self.plan.expire_at.map(|at| at.saturating_duration_since(Instant::now()));
+        cart.ttl = left.and_then(|left| prost_types::Duration::try_from(left).ok());
+        let (shop_id, reservation_id) = (cart.shop_id, cart.reservation_id.clone());
+        (Frame::of(cart), ClaimRequest { shop_id, reservation_id, ..Default::default() })
+    }
+
+    async fn take_steps(&self, caller: &mut Caller, number: u64) -> Result<(), Status> {
+        let (cart, claim) = self.draw(number);
         match self.plan.steps {
             Steps::MostlyRelease if !number.is_multiple_of(5) => {
                 caller.call(Method::Reserve, cart).await?;
-                let (shop_id, reservation_id) = (cart.shop_id, cart.reservation_id.clone());
+                let ClaimRequest { shop_id, reservation_id, .. } = claim;
                 let release = ReleaseRequest { shop_id, reservation_id, keep_claimable: false };
-                caller.call(Method::Release, &release).await
+                caller.call(Method::Release, Frame::of(&release)).await
             }
             Steps::Checkout | Steps::MostlyRelease => {
                 caller.call(Method::Reserve, cart).await?;
-                caller.call(Method::Claim, claim).await
+                caller.call(Method::Claim, Frame::of(&claim)).await
             }
             Steps::Reserve => caller.call(Method::Reserve, cart).await,
-            Steps::Claim => caller.call(Method::Claim, claim).await,
+            Steps::Claim => caller.call(Method::Claim, Frame::of(&claim)).await,
             Steps::Refusal => match caller.call(Method::Reserve, cart).await {
                 Err(status) if status.message().starts_with("INSUFFICIENT_STOCK:") => Ok(()),
                 Err(status) => Err(status),

@@ -89,20 +89,27 @@ impl Lanes {
         }
     }
 
+    /// New carts are also shed while their shop's claims and releases are behind.
+    pub fn sheds_carts(&self, shop: ShopId) -> bool {
+        self.pool.is_full(shop) || self.ledger.is_behind(shop)
+    }
+
     pub fn submit(
         &self,
         request: Request,
         shard: Shard,
     ) -> Result<impl Future<Output = Result<Reservation>> + use<>> {
-        let is_reserve = matches!(request.action, Action::Reserve { .. });
-        // New carts wait while their shop's claims and releases are behind.
-        if is_reserve && self.ledger.is_behind(request.shop) {
+        let (queue, is_shed) = match request.action {
+            Action::Reserve { .. } => (&self.pool, self.sheds_carts(request.shop)),
+            _ => (&self.ledger, self.ledger.is_full(request.shop)),
+        };
+        if is_shed {
             return Err(Error::Overloaded);
         }
         let (reply, answer) = oneshot::channel();
-        let queue = if is_reserve { &self.pool } else { &self.ledger };
+
         let (origin, since) = (Origin::current(), Instant::now());
-        queue.admit(Job { request, reply, shard, since, queued: since, origin, blocked: false })?;
+        queue.add(Job { request, reply, shard, since, queued: since, origin, blocked: false });
         Ok(async {
             answer
                 .await

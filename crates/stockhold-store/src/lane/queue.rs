@@ -13,7 +13,6 @@ use tokio::time::timeout;
 
 use super::Job;
 use super::pace::Pace;
-use crate::{Error, Result};
 
 /// Requests in a batch. By this size a commit's cost has long been spread thin.
 const BATCH_JOBS: usize = 512;
@@ -54,6 +53,12 @@ struct Shop {
     blocked: bool,
 }
 
+impl Shop {
+    fn is_free(&self, limits: &Limits) -> bool {
+        self.batches == 0 || self.jobs.len() >= limits.parallel_from
+    }
+}
+
 #[derive(Default)]
 struct State {
     shops: HashMap<ShopId, Shop>,
@@ -69,6 +74,10 @@ struct State {
 }
 
 impl State {
+    fn waiting(&self, shop: ShopId) -> usize {
+        self.shops.get(&shop).map_or(0, |shop| shop.jobs.len())
+    }
+
     fn add(&mut self, job: Job, push: fn(&mut VecDeque<Job>, Job)) {
         self.jobs += 1;
         self.latest = self.latest.max(Some(job.queued));
@@ -105,18 +114,21 @@ impl Queue {
     pub fn is_behind(&self, shop: ShopId) -> bool {
         let state = self.state.lock();
         (state.jobs >= self.limits.waiting / 2 || state.weight >= WAITING_WEIGHT / 2)
-            && state.shops.get(&shop).is_some_and(|shop| shop.jobs.len() >= SHOP_ALLOWANCE)
+            && state.waiting(shop) >= SHOP_ALLOWANCE
     }
 
-    /// Whether the shop's requests come faster than they are served. A stuck row is no sign of that.
-    pub fn lags(&self, shop: ShopId) -> bool {
+    /// How many batches the shop should have under way in the lane before this one.
+    ///
+    /// None while its requests here come faster than they are served, of which a stuck row is no
+    /// sign. One while it has any here, since a second would cost more and end no checkout sooner.
+    pub fn takes_batches(&self, shop: ShopId) -> usize {
         let state = self.state.lock();
-        state.shops.get(&shop).is_some_and(|Shop { jobs, blocked, .. }| {
-            jobs.len() >= SHOP_ALLOWANCE
-                && !blocked
-                && !jobs[0].blocked
-                && jobs[0].queued.elapsed() > LAG
-        })
+        let Some(Shop { jobs, blocked, .. }) = state.shops.get(&shop) else { return usize::MAX };
+        let lags = jobs.len() >= SHOP_ALLOWANCE
+            && !blocked
+            && !jobs[0].blocked
+            && jobs[0].queued.elapsed() > LAG;
+        usize::from(!lags)
     }
 
     /// Sets the most requests in a batch, given the present figure.
@@ -125,21 +137,18 @@ impl Queue {
         *most = Some(limit(most.unwrap_or(BATCH_JOBS)).clamp(1, BATCH_JOBS));
     }
 
-    pub fn admit(&self, job: Job) -> Result<()> {
-        let mut state = self.state.lock();
-        let (waiting, batches) = state
-            .shops
-            .get(&job.request.shop)
-            .map_or((0, 0), |shop| (shop.jobs.len(), shop.batches));
-        let room = if waiting < SHOP_ALLOWANCE { 2 } else { 1 };
-        if state.jobs >= room * self.limits.waiting || state.weight >= room * WAITING_WEIGHT {
-            return Err(Error::Overloaded);
-        }
+    pub fn is_full(&self, shop: ShopId) -> bool {
+        let state = self.state.lock();
+        let room = if state.waiting(shop) < SHOP_ALLOWANCE { 2 } else { 1 };
+        state.jobs >= room * self.limits.waiting || state.weight >= room * WAITING_WEIGHT
+    }
+
+    pub fn add(&self, job: Job) {
+        let (mut state, id) = (self.state.lock(), job.request.shop);
         state.add(job, VecDeque::push_back);
-        if batches == 0 || waiting + 1 >= self.limits.parallel_from {
+        if state.shops[&id].is_free(&self.limits) {
             self.wake.notify_one();
         }
-        Ok(())
     }
 
     /// Puts jobs that were admitted before at the head of their shops' lines.
@@ -163,14 +172,14 @@ impl Queue {
 
     /// Waits until there is work, and takes whatever is there: a lone request waits for no other.
     /// The jobs of a batch are on one shard, and no two have the same id.
-    pub async fn next_batch(&self, held_back: impl Fn(ShopId) -> bool) -> (Vec<Job>, Turn<'_>) {
+    pub async fn next_batch(&self, most_batches: impl Fn(ShopId) -> usize) -> (Vec<Job>, Turn<'_>) {
         loop {
             if let Some(pause) = self.gathering() {
                 // Whether the time is up or a request has come, the queue is looked at again.
                 let _ = timeout(pause, self.wake.notified()).await;
                 continue;
             }
-            let (jobs, shops) = self.deal(&held_back);
+            let (jobs, shops) = self.deal(&most_batches);
             let turn = Turn::new(self, shops, jobs.len());
             if !jobs.is_empty() {
                 return (jobs, turn);
@@ -192,7 +201,7 @@ impl Queue {
         self.pace.pause(state.jobs, since, state.latest?)
     }
 
-    fn deal(&self, held_back: impl Fn(ShopId) -> bool) -> (Vec<Job>, HashSet<ShopId>) {
+    fn deal(&self, most_batches: impl Fn(ShopId) -> usize) -> (Vec<Job>, HashSet<ShopId>) {
         let state = &mut *self.state.lock();
         state.ready_since = None;
         let mut batch: Vec<Job> = Vec::new();
@@ -205,11 +214,12 @@ impl Queue {
         {
             let shop = state.shops.get_mut(&id).expect("a shop in turn has jobs");
             let joins = shops.contains(&id) || {
-                let free = shop.batches == 0 || shop.jobs.len() >= self.limits.parallel_from;
                 let next = &shop.jobs[0];
                 let mixes =
                     |first: &Job| first.shard == next.shard && !first.blocked && !next.blocked;
-                free && batch.first().is_none_or(mixes) && !held_back(id)
+                shop.is_free(&self.limits)
+                    && batch.first().is_none_or(mixes)
+                    && shop.batches < most_batches(id)
             };
             if !joins {
                 passed_over.push(id);

@@ -63,10 +63,12 @@ impl Worker {
     async fn work(self) {
         // Each hold becomes a claim or a release, so a shop gets no new ones while those lag. Its
         // carts then wait, and are shed, before any work is spent on them.
-        let lanes = &self.store.lanes;
-        let held_back = |shop| matches!(self.path, Path::Pool) && lanes.ledger.lags(shop);
+        let most_batches = |shop| match self.path {
+            Path::Pool => self.store.lanes.ledger.takes_batches(shop),
+            Path::Ledger => usize::MAX,
+        };
         while let Some((batch, _turn)) =
-            self.store.stop.run_until_cancelled(self.queue().next_batch(held_back)).await
+            self.store.stop.run_until_cancelled(self.queue().next_batch(most_batches)).await
         {
             self.run(batch).await;
         }

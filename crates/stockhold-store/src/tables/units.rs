@@ -9,8 +9,6 @@ use crate::db::{FromRow, Keyword, Patience, Select, Sql, Write, from_row, shares
 
 /// Each arm opens the table once more. Past about this many, MySQL's cost for an arm starts to grow.
 pub const ARMS_PER_TAKE: usize = 48;
-/// Consecutive units cost a third less to delete as a range, which from this many pays for a statement.
-const LONG_RUN: i64 = 64;
 
 /// What a take wants from one pool.
 pub struct Arm {
@@ -65,19 +63,9 @@ pub fn take(
     Select::new(arms.chunks(arms_per_statement).map(|arms| Sql::join(" UNION ALL ", arms)))
 }
 
-/// Deletes units that this transaction has locked. Each pool's ids are in order.
-pub fn delete<'a>(pools: impl Iterator<Item = (LevelKey, &'a [i64])>) -> Write {
-    let (mut runs, mut named) = (Vec::new(), Vec::new());
-    for (level, ids) in pools {
-        let units = ids.len() as i64;
-        match *ids {
-            [from, .., last] if units >= LONG_RUN && last - from + 1 == units => {
-                runs.push(Arm { level, from, units });
-            }
-            _ => named.extend(ids.iter().map(|&id| (level, id))),
-        }
-    }
-    trim(&runs).and(delete_any(&named).expecting(shares_of(named.len())))
+/// Deletes units that this transaction has locked.
+pub fn delete(units: &[(LevelKey, i64)]) -> Write {
+    delete_any(units).expecting(shares_of(units.len()))
 }
 
 /// Deletes those of `units` that exist.
@@ -138,8 +126,7 @@ fn from_floors<T: FromRow>(
     )
 }
 
-/// Deletes the first units of each arm, which this transaction has locked. The limit ends the scan
-/// before it can meet a row of someone else's.
+/// Deletes the first units of pools that this transaction has locked whole.
 pub fn trim(arms: &[Arm]) -> Write {
     let statement = |arm: &Arm| {
         sql!(

@@ -37,12 +37,6 @@ struct Draw {
     dealt: usize,
 }
 
-impl Draw {
-    fn used(&self) -> &[i64] {
-        &self.locked[..self.dealt]
-    }
-}
-
 type Draws = BTreeMap<LevelKey, Draw>;
 
 impl Store {
@@ -91,11 +85,12 @@ impl Store {
             }
             granted.push(candidate);
         }
-        let (mut dry, mut by_others) = (Vec::new(), Vec::new());
-        for (&level, draw) in &draws {
-            let fell_short = draw.locked.len() < draw.wanted;
+        let (mut used, mut dry, mut by_others) = (Vec::new(), Vec::new(), Vec::new());
+        for (&level, Draw { wanted, locked, dealt }) in &draws {
+            let fell_short = locked.len() < *wanted;
+            used.extend(locked[..*dealt].iter().map(|&unit| (level, unit)));
             dry.extend(fell_short.then_some(level));
-            let gap = batch.took(level, draw.used(), fell_short);
+            let gap = batch.took(level, &locked[..*dealt], fell_short);
             by_others.extend((gap > 0).then_some((level, gap)));
         }
         self.demand.ran_dry(dry);
@@ -105,7 +100,7 @@ impl Store {
                 .map(|(&level, draw)| (level, draw.dealt as i64))
                 .filter(|&(_, units)| units > 0);
             conn.commit(Script::from([
-                units::delete(draws.iter().map(|(&level, draw)| (level, draw.used()))),
+                units::delete(&used),
                 holds::insert(held),
                 reservations::delete(short.iter().map(Candidate::id)),
                 self.journal.of_takes(first.reservation.contents.batch, now, drawn.clone()),

@@ -10,6 +10,9 @@ use std::task::{Context, Poll};
 use futures::future::BoxFuture;
 use http::{Request, Response};
 use http_body_util::Full;
+use stockhold_core::ShopId;
+use stockhold_shadow::Rollout;
+use stockhold_store::Error;
 use tonic::Status;
 use tonic::body::Body;
 use tower::{Layer, Service, ServiceExt};
@@ -17,16 +20,20 @@ use tower::{Layer, Service, ServiceExt};
 use super::access::Guard;
 use super::kind::Kind;
 use super::limits::Budgets;
+use super::wire::status;
+
+const RESERVE: &str = "/stockhold.v1.ReservationService/Reserve";
 
 pub struct Gate {
     guard: Option<Guard>,
     budgets: Budgets,
+    rollout: Option<Arc<Rollout>>,
 }
 
 impl Gate {
-    /// Without a guard, whoever can connect may make any call.
-    pub fn layer(guard: Option<Guard>) -> GateLayer {
-        GateLayer(Arc::new(Self { guard, budgets: Budgets::new() }))
+    /// Without a guard, whoever can connect may make any call. `rollout` is what serves Reserve.
+    pub fn layer(guard: Option<Guard>, rollout: Option<Arc<Rollout>>) -> GateLayer {
+        GateLayer(Arc::new(Self { guard, budgets: Budgets::new(), rollout }))
     }
 
     async fn pass(
@@ -46,7 +53,13 @@ impl Gate {
         if kind != Kind::Reflection {
             let message = ticket.receive(body).await?;
             if let Some(pass) = &mut pass {
-                pass.check_shop(message.payload())?;
+                pass.check_shop(&message)?;
+            }
+            // The store would shed it too, but decoding is half of what a refused cart costs.
+            if let Some(rollout) = self.rollout.as_ref().filter(|_| head.uri.path() == RESERVE)
+                && rollout.sheds_carts(ShopId(message.shop()?))
+            {
+                return Err(status(Error::Overloaded));
             }
             body = Body::new(Full::new(message.into_frame()));
         }

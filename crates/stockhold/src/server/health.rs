@@ -48,7 +48,7 @@ pub async fn service(store: Arc<Store>, draining: CancellationToken) -> HealthSe
 pub fn serve_alone(health: HealthServer<impl Health>, address: SocketAddr) -> anyhow::Result<()> {
     let listener = Listener::bind(address, PROBES)?.with_lifetime(PROBE_LIFETIME);
     tracing::info!("serving health on {}", listener.address);
-    let server = limits::server().layer(Gate::layer(None)).add_service(health);
+    let server = limits::server().layer(Gate::layer(None, None)).add_service(health);
     tokio::spawn(server.serve_with_incoming(listener.connections(None)));
     Ok(())
 }

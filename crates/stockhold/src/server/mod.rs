@@ -105,7 +105,7 @@ pub async fn serve(
     let server = limits::server()
         .layer(CallsLayer::new()?)
         .layer(deadline::DeadlineLayer)
-        .layer(Gate::layer(guard))
+        .layer(Gate::layer(guard, Some(Arc::clone(&rollout))))
         .add_service(health)
         .add_service(reflection().build_v1()?.max_decoding_message_size(REFLECTION_BYTES))
         .add_service(reflection().build_v1alpha()?.max_decoding_message_size(REFLECTION_BYTES))

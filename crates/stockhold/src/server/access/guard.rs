@@ -7,13 +7,14 @@ use http::HeaderMap;
 use http::header::AUTHORIZATION;
 use http_body::{Body as _, Frame};
 use http_body_util::{BodyExt, StreamBody};
-use prost::Message;
+
 use tokio::sync::watch;
 use tonic::Status;
 use tonic::body::Body;
 
 use super::keyring::{Fingerprint, Grant, Keyring};
 use crate::server::kind::Kind;
+use crate::server::limits::Message;
 
 pub struct Guard(watch::Receiver<Keyring>);
 
@@ -29,14 +30,6 @@ struct Call {
     token: Fingerprint,
     kind: Kind,
     shop: Option<i64>,
-}
-
-/// What all requests for a shop have in common. It is decoded by the same rules as the request
-/// itself, so the two cannot disagree about the shop.
-#[derive(Message)]
-struct ShopRequest {
-    #[prost(int64, tag = "1")]
-    shop_id: i64,
 }
 
 impl Guard {
@@ -81,13 +74,11 @@ impl Call {
 
 impl Pass<'_> {
     /// Refuses a request for a shop that is not the token's.
-    pub fn check_shop(&mut self, request: &[u8]) -> Result<(), Status> {
+    pub fn check_shop(&mut self, request: &Message) -> Result<(), Status> {
         // A stream's shop is noted in any case, since its token may be narrowed later.
         let matters = self.grant.shops.is_some() || self.call.kind == Kind::Events;
         if matters && self.call.kind.names_a_shop() {
-            let request = ShopRequest::decode(request)
-                .map_err(|_| Status::invalid_argument("the request is not valid protobuf"))?;
-            self.call.shop = Some(request.shop_id);
+            self.call.shop = Some(request.shop()?);
         }
         self.call.fits(&self.grant)
     }

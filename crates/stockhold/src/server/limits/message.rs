@@ -21,6 +21,14 @@ const PREFIX_BYTES: usize = 5;
 /// A message with its prefix.
 pub struct Message(Vec<u8>);
 
+/// What all requests for a shop have in common. It is decoded by the same rules as the request
+/// itself, so the two cannot disagree about the shop.
+#[derive(prost::Message)]
+struct ShopRequest {
+    #[prost(int64, tag = "1")]
+    shop_id: i64,
+}
+
 impl Message {
     /// `make_room` is asked before each piece is kept.
     pub(super) async fn receive(
@@ -59,8 +67,15 @@ impl Message {
     }
 
     /// The protobuf. The server accepts no compression.
-    pub fn payload(&self) -> &[u8] {
+    fn payload(&self) -> &[u8] {
         self.0.get(PREFIX_BYTES..).unwrap_or_default()
+    }
+
+    /// The shop of a request that [names one](Kind::names_a_shop). The other fields are skipped.
+    pub fn shop(&self) -> Result<i64, Status> {
+        let request = <ShopRequest as prost::Message>::decode(self.payload())
+            .map_err(|_| Status::invalid_argument("the request is not valid protobuf"))?;
+        Ok(request.shop_id)
     }
 
     pub fn into_frame(self) -> Bytes {

@@ -10,6 +10,7 @@ use tonic::transport::Server;
 
 pub use self::budget::Budgets;
 pub use self::connections::{Listener, room_for_clients};
+pub use self::message::Message;
 
 /// Calls under way on one connection. A client queues the rest.
 const STREAMS_PER_CONNECTION: u32 = 8_192;
