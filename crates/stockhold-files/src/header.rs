@@ -12,7 +12,7 @@ const SEPARATORS: [u8; 4] = *b",;\t|";
 const ROWS_SEARCHED: usize = 50;
 
 // Columns are matched by `likeness`, so these are in lower case, without spaces or brackets.
-const LOCATION: &[&str] = &["location", "sourcecode", "warehouse"];
+pub const LOCATION: &[&str] = &["location", "sourcecode", "warehouse"];
 const QUANTITY: &[&str] =
     &["quantity", "qty", "unsold", "stock", "count", "available", "availablenoteditable"];
 const ON_HAND: &[&str] = &["onhand", "onhandcurrent"];

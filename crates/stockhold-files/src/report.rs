@@ -25,7 +25,7 @@ pub enum Error {
     LocationUnwanted,
     #[error("the location {0}")]
     BadLocation(Problem),
-    #[error("no row has both a SKU and a count; the first is {0}")]
+    #[error("every row is skipped; the first is {0}")]
     AllSkipped(String),
     #[error("{0}")]
     Faults(Faults),
@@ -96,6 +96,10 @@ pub enum Problem {
     OnlyOnHand(String),
     #[error("{0:?} and {1:?} could both be the {2} column; rename or remove one")]
     RivalColumns(String, String, &'static str),
+    #[error(
+        "{0:?} holds no counts; if it holds locations, rename it \"location\" or remove the \"Handle\" column"
+    )]
+    LocationsOrRemarks(String),
     #[error("\"On hand (new)\" is filled in, so \"Committed\" and \"Unavailable\" must be too")]
     OnHandAlone,
     #[error("{0:?} is not a number")]
@@ -146,6 +150,8 @@ pub enum SkipReason {
     Blank,
     #[error("not stocked")]
     NotStocked,
+    #[error("{0} locations have no count")]
+    NoCounts(usize),
     #[error("no SKU")]
     NoSku,
     #[error("shares its parent's stock")]

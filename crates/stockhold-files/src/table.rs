@@ -4,11 +4,15 @@ use std::{collections::HashSet, sync::Arc};
 
 use crate::{
     Count, Error, Fault, Faults, Problem, Skip, SkipReason, StockFile,
+    header::LOCATION,
     layout::{Counts, Layout, Reading, Source},
     likeness, name,
     rows::Row,
     shape::Shape,
 };
+
+/// A row that skips more cells is reported once, so that memory does not grow with rows × locations.
+const SKIPS_PER_ROW: usize = 20;
 
 /// Where a count's location is written.
 enum Place {
@@ -104,16 +108,29 @@ impl Table {
             Err(fault) => self.faults.push(fault),
             Ok("") => self.skip_row(row, "", SkipReason::NoSku),
             Ok(sku) if self.is_totals(row, sku) => self.skip_row(row, sku, SkipReason::Totals),
-            Ok(sku) => {
-                for index in 0..self.series.len() {
-                    if let Err(fault) = self.add_count(row, sku, index) {
-                        let series = &mut self.series[index];
-                        // `#REF!` is a formula that has failed, and no remark.
-                        series.doubtful &= matches!(&fault.problem, Problem::NotANumber(cell) if !cell.starts_with('#'));
-                        series.faults.push(fault);
-                    }
-                }
+            Ok(sku) => self.add_counts(row, sku),
+        }
+    }
+
+    fn add_counts(&mut self, row: &Row, sku: &str) {
+        // Locations past the end of a short row are blank. Many are not worth a look each.
+        let present = self.series.partition_point(|it| it.source.quantity < Some(row.width()));
+        let absent =
+            Some(self.series.len() - present).filter(|&cells| cells > SKIPS_PER_ROW).unwrap_or(0);
+        let skipped_before = self.file.skipped.len();
+        for index in 0..self.series.len() - absent {
+            if let Err(fault) = self.add_count(row, sku, index) {
+                let series = &mut self.series[index];
+                // `#REF!` is a formula that has failed, and no remark.
+                series.doubtful &=
+                    matches!(&fault.problem, Problem::NotANumber(cell) if !cell.starts_with('#'));
+                series.faults.push(fault);
             }
+        }
+        let skipped = self.file.skipped.len() - skipped_before + absent;
+        if skipped > SKIPS_PER_ROW {
+            self.file.skipped.truncate(skipped_before);
+            self.skip_row(row, sku, SkipReason::NoCounts(skipped));
         }
     }
 
@@ -163,6 +180,15 @@ impl Table {
                 Place::Fixed(name)
                     if series.doubtful && series.faults.total > 0 && !file.counts.is_empty() =>
                 {
+                    if LOCATION.contains(&likeness(&name).as_str()) {
+                        let column = series.faults.first[0].column;
+                        return Err(Fault {
+                            line,
+                            column,
+                            problem: Problem::LocationsOrRemarks(name.to_string()),
+                        }
+                        .into());
+                    }
                     remarks.insert(name.clone());
                     let reason = SkipReason::NotALocation;
                     file.skipped.push(Skip { line, sku: "".into(), location: name, reason });

@@ -100,7 +100,7 @@ fn a_file_without_a_usable_header_or_count_is_refused() {
         "sku,location,Qty,Stock\nA,x,1,2",
         "line 1, column 4: \"Qty\" and \"Stock\" could both be",
     );
-    assert_refused(plain("A,x,"), "no row has both a SKU and a count; the first is line 2");
+    assert_refused(plain("A,x,"), "every row is skipped; the first is line 2");
 }
 
 #[test]

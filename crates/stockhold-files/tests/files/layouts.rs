@@ -114,3 +114,23 @@ fn a_magento_source_that_is_out_of_stock_sells_nothing_under_either_column_name(
         assert_eq!(counts(&file), ["A@east=0"]);
     }
 }
+
+#[test]
+fn a_column_of_warehouses_beside_a_handle_is_not_taken_for_remarks() {
+    assert_refused(
+        "handle,sku,warehouse,stock\nmug,A,east,5",
+        "line 1, column 3: \"warehouse\" holds no counts; if it holds locations, rename it",
+    );
+}
+
+#[test]
+fn a_row_without_counts_at_many_locations_is_one_skip() {
+    let locations: String = (0..5_000).map(|n| format!(",l{n}")).collect();
+    let unstocked = ",not stocked".repeat(4_999);
+    let file = file(&format!("Handle,SKU{locations}\na,A,7\nb,B{unstocked},8"));
+    assert_eq!(counts(&file), ["A@l0=7", "B@l4999=8"]);
+    assert_eq!(
+        skips(&file),
+        ["2 A@: 4999 locations have no count", "3 B@: 4999 locations have no count"]
+    );
+}
