@@ -10,7 +10,7 @@ INSTALLS ?= git crates dist
 # Tests of MySQL's own accounts, sessions, lock tables and replication, and of the union.
 NOT_ON_VITESS := dev:: access::secrets:: operations::attribution:: operations::doctor:: staged::locks:: \
 	scaling::primary:: scaling::proxysql:: scaling::replica:: a_cart_is_taken_by_one_union \
-	a_locked_ledger_row_shows opens_at_most_eight_connections without_its_database
+	other_shops_pools_are other_shops_holds_are a_locked_ledger_row_shows opens_at_most_eight_connections without_its_database
 
 TARGET := $(or $(CARGO_TARGET_DIR),$(CURDIR)/target)
 BUILT := $(TARGET)/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
@@ -30,8 +30,9 @@ SHELL := /usr/bin/env bash
 build:
 	cargo build --locked --workspace --profile $(PROFILE)
 
-run: build
+run:
 	$(INSTALL) mysql grpcurl
+	$(MAKE) --no-print-directory build
 	"$(BUILT)/stockhold" dev $(RUN_ARGS)
 
 test:

@@ -78,10 +78,6 @@ impl Engine {
         self.flavor
     }
 
-    pub(crate) fn program(&self) -> &Path {
-        &self.program
-    }
-
     /// Creates the data directory, or checks that this engine can open the one that is there.
     pub(crate) async fn prepare_data(&self, home: &Home) -> Result<()> {
         let data = home.data();

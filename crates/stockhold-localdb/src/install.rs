@@ -13,13 +13,16 @@ const SERVERS: [&str; 2] = ["mysqld", "mariadbd"];
 const CONDA_CLIENTS: [&str; 3] = ["micromamba", "mamba", "conda"];
 
 pub(crate) async fn find_or_install() -> Result<PathBuf> {
-    // Distributions put the server in /usr/sbin, which is on root's PATH alone.
-    let found = on_path(&SERVERS).or_else(|| {
+    // Distributions put the server in /usr/sbin, which is on root's PATH alone. It may be old, or
+    // confined to the system's data directory, so the pinned one comes first where it can be had.
+    let system = || {
         SERVERS
-            .into_iter()
             .map(|name| Path::new("/usr/sbin").join(name))
+            .into_iter()
             .find(|program| program.exists())
-    });
+    };
+    let found =
+        on_path(&SERVERS).or_else(|| system().filter(|_| on_path(&CONDA_CLIENTS).is_none()));
     match found {
         Some(program) => Ok(program),
         None => pinned_mysql().await,

@@ -90,11 +90,6 @@ impl LocalMysql {
         self.process.pid()
     }
 
-    /// The `mysqld` or `mariadbd` in use.
-    pub fn program(&self) -> &Path {
-        self.engine.program()
-    }
-
     /// Creates the database `name` unless it exists, and returns its URL.
     pub async fn create_database(&self, name: &str) -> Result<String> {
         ensure!(
