@@ -20,7 +20,7 @@ numbers! {
     ItemId
     /// A location's number within its shop, in order of creation.
     LocationId
-    /// A random number that names one transaction.
+    /// Names one transaction: a random number for its process, and a count.
     BatchId
     /// Microseconds since 1970 on the database's clock.
     Time

@@ -64,6 +64,11 @@ impl Level {
         self.ceiling() - self.issued
     }
 
+    /// The units that a pool of `units` may be given on its way to `target`.
+    pub fn room_in_pool(&self, units: i64, target: i64) -> i64 {
+        (target - units).min(self.headroom()).max(0)
+    }
+
     /// Whether only the pool and the holds can say what becomes of a request for `units`.
     pub fn is_scarce(&self, units: i64) -> bool {
         !self.policy.untracked && self.issued > 0 && self.limit() > 0 && self.headroom() < units

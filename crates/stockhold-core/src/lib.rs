@@ -3,8 +3,9 @@
 //! Nothing here does I/O, reads a clock or knows protobuf. The store loads what a transaction has
 //! locked into [`Books`], applies requests to it, and writes back the difference.
 //!
-//! Types that derive `Serialize` are stored by position: add fields and variants only at the end,
-//! and give new fields `#[serde(default)]`.
+//! Types that derive `Serialize` are stored, their fields by position and their variants by name. So
+//! rename no variant, and add fields only at the end, with `#[serde(default)]`. A [`StockWrite`] is
+//! stored as a hash, so a new field of it must also be skipped while it has its default.
 
 mod books;
 mod cart;

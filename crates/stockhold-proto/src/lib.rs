@@ -1,6 +1,7 @@
 //! Stockhold's gRPC contract: generated messages, clients and servers.
 
 mod codec;
+mod reason;
 
 use codec::Codec;
 

@@ -104,12 +104,7 @@ impl Store {
     }
 
     async fn repair(&self, key: LevelKey) -> Result<()> {
-        retrying(|| async {
-            let mut conn = self.db.conn(Tag::Audit).await?;
-            let outcome = empty_pool(&mut conn, key).await;
-            conn.finish(outcome).await
-        })
-        .await?;
+        retrying(|| self.db.transact(Tag::Audit, async |conn| empty_pool(conn, key).await)).await?;
         self.demand.suggest([key]);
         Ok(())
     }

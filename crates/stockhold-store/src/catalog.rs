@@ -1,7 +1,7 @@
 //! What a server remembers of shops and items.
 //!
-//! An item's id never changes. A shop's locations are checked against their version before anything
-//! rests on them. The rest are hints, and a wrong hint only costs time.
+//! An item's id is checked when it leads to no level. A shop's locations are checked against their
+//! version before anything rests on them. The rest are hints, and a wrong hint only costs time.
 
 use std::sync::Arc;
 
@@ -119,6 +119,28 @@ impl Catalog {
             }
         }
         Ok(found)
+    }
+
+    /// Fails with a conflict if any of the `known` items that `lacks_levels` has another id by now. A
+    /// database that has lost commits gives a new one to a SKU that is stocked again.
+    pub async fn confirm_items(
+        &self,
+        conn: &mut Conn,
+        known: &Items<'_>,
+        lacks_levels: impl Fn(ShopId, ItemId) -> bool,
+    ) -> Result<()> {
+        let doubtful =
+            known.iter().filter(|((shop, _), item)| lacks_levels(*shop, item.id)).collect_vec();
+        let select = items::ids(doubtful.iter().map(|&(&sku, _)| sku));
+        let ids: HashMap<_, _> = conn.fetch(select).await?;
+        let mut outcome = Ok(());
+        for (&(shop, sku), item) in doubtful {
+            if ids.get(&SkuRef(shop, sku)) != Some(&item.id) {
+                self.items.remove(&SkuRef(shop, sku));
+                outcome = Err(Error::Conflict("an item's id changed"));
+            }
+        }
+        outcome
     }
 
     /// The shops' locations as last seen. See [`Catalog::confirm`].

@@ -2,7 +2,9 @@
 
 use std::fmt::Display;
 use std::io::ErrorKind;
+use std::panic::AssertUnwindSafe;
 
+use futures::FutureExt;
 use sqlx::mysql::MySqlDatabaseError;
 use stockhold_core::Refusal;
 
@@ -32,6 +34,12 @@ pub enum Error {
     Unfit(String),
     #[error("{0}")]
     Internal(String),
+}
+
+/// Turns a panic into an error, for work whose task must go on.
+pub async fn unless_panicking<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let outcome = AssertUnwindSafe(work).catch_unwind().await;
+    outcome.unwrap_or_else(|_| Err(Error::Internal("a task panicked".to_owned())))
 }
 
 fn untrusted(cause: impl Display) -> Error {

@@ -1,25 +1,24 @@
 //! Locks ledger rows into [`Books`], and writes back what was done to them.
 //!
-//! Everything but a take from a pool goes through here. While a transaction has a level's ledger
+//! Everything but a take from a pool and the audit's repair goes through here.
+//! While a transaction has a level's ledger
 //! row, only takes can touch that level; once it has *opened* the level too, nothing can.
 
 use std::collections::BTreeMap;
 
 use hashbrown::HashMap;
 use itertools::Itertools;
-use stockhold_core::{Books, HoldKey, Level, LevelKey, ShopId, Time};
+use stockhold_core::{Books, HoldKey, LevelKey, ShopId, Time};
 
 use crate::db::{Conn, Patience, Script};
 use crate::journal::Journal;
 use crate::tables::levels::{self, LevelRow, Pool};
 use crate::tables::units::{self, Arm, Census};
 use crate::tables::{self, holds, movements};
-use crate::{Result, Store, metrics};
+use crate::{Result, metrics};
 
 /// Expired hold rows that one transaction takes back.
 const SWEPT_ROWS: usize = 5_000;
-/// Levels that one tidying transaction opens: at most 20,000 unit locks with the default pools.
-const TIDIED_LEVELS: usize = 20;
 
 struct Locked {
     /// `None` for a level that this transaction creates.
@@ -41,8 +40,18 @@ pub struct Ledger {
 impl Ledger {
     /// Locks those of `keys` that exist. There is at least one, and all are on one shard.
     pub async fn lock(conn: &mut Conn, journal: &Journal, keys: Vec<LevelKey>) -> Result<Self> {
+        Self::lock_if(conn, journal, keys, Patience::Wait).await
+    }
+
+    /// As [`Ledger::lock`], with a say in what happens to rows that others have locked.
+    pub async fn lock_if(
+        conn: &mut Conn,
+        journal: &Journal,
+        keys: Vec<LevelKey>,
+        patience: Patience,
+    ) -> Result<Self> {
         let (shop, first) = (keys[0].shop, Script::default());
-        Self::lock_with_holds(conn, journal, (shop, first), keys, Vec::new(), Patience::Wait).await
+        Self::lock_with_holds(conn, journal, (shop, first), keys, Vec::new(), patience).await
     }
 
     /// Runs `script` on the shard of `shop`, then locks those of `keys` that exist and reads the hold
@@ -152,7 +161,7 @@ impl Ledger {
             seen.units
         };
         let level = self.books.level(key);
-        let units = (target - in_pool).min(level.headroom()).max(0);
+        let units = level.room_in_pool(in_pool, target);
         level.issued += units;
         self.locked.entry(key).and_modify(|locked| locked.added += units);
         (units, in_pool + units)
@@ -214,31 +223,5 @@ impl Ledger {
         let mut script = Script::default();
         self.write(&mut script, journal, None);
         conn.commit(script).await
-    }
-}
-
-impl Store {
-    /// In small transactions, takes back the levels' expired holds and removes from each pool the
-    /// units that `excess` asks for. It changes no level's availability.
-    pub(crate) async fn tidy(
-        &self,
-        conn: &mut Conn,
-        keys: &[LevelKey],
-        excess: impl Fn(LevelKey, &Level) -> i64,
-    ) -> Result<()> {
-        let shards = conn.by_shard(keys.to_vec(), |key| key.shop).await?;
-        for keys in shards.iter().flat_map(|keys| keys.chunks(TIDIED_LEVELS)) {
-            let mut swept = false;
-            while !swept {
-                let mut ledger = Ledger::lock(conn, &self.journal, keys.to_vec()).await?;
-                ledger.open(conn, ledger.books.levels.keys().copied().collect()).await?;
-                swept = ledger.sweep(conn).await?;
-                for (&key, level) in &mut ledger.books.levels {
-                    level.trim(excess(key, level));
-                }
-                ledger.commit(conn, &self.journal).await?;
-            }
-        }
-        Ok(())
     }
 }

@@ -27,6 +27,7 @@ mod settle;
 mod stock;
 mod tables;
 mod take;
+mod tidy;
 
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
@@ -38,6 +39,7 @@ use tokio_util::task::TaskTracker;
 
 pub use crate::admin::{Holder, Holders, PoolChoice, PoolStatus};
 pub use crate::audit::{Audit, AuditMode, Discrepancy};
+pub use crate::db::is_loopback;
 pub use crate::doctor::{Finding, Verdict};
 pub use crate::error::{Error, Result};
 pub use crate::feed::{Event, EventCursor, Watch};

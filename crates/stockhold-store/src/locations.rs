@@ -16,17 +16,14 @@ impl Store {
         priority: Option<i32>,
         paused: Option<bool>,
     ) -> Result<Location> {
-        retrying(|| async {
-            let mut conn = self.db.conn(Tag::StockWrite).await?;
-            let outcome = async {
-                let mut location = lock_with(&mut conn, shop, &[name]).await?.named(name)?.clone();
+        retrying(|| {
+            self.db.transact(Tag::StockWrite, async |conn| {
+                let mut location = lock_with(conn, shop, &[name]).await?.named(name)?.clone();
                 location.priority = priority.unwrap_or(location.priority);
                 location.paused = paused.unwrap_or(location.paused);
                 conn.commit(Script::from([shops::put_locations(shop, [&location])])).await?;
                 Ok(location)
-            };
-            let outcome = outcome.await;
-            conn.finish(outcome).await
+            })
         })
         .await
     }

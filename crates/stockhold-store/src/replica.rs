@@ -90,7 +90,7 @@ impl Replica {
     ) -> Result<T> {
         let fresh = async {
             let mut conn = self.db.conn(tag).await?;
-            match conn.fetch::<_, Vec<Time>>(heartbeat::latest()).await?.pop() {
+            match conn.fetch_optional(heartbeat::latest()).await? {
                 Some(beat) if beat + MOST_LAG >= then + since.elapsed() => {
                     read(&mut conn, beat).await
                 }

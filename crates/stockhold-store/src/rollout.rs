@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use stockhold_core::{Reservation, ShopId, Time};
+use stockhold_core::{ShopId, Time};
 
 use crate::db::{Conn, Script, Tag, retrying};
-use crate::tables::{self, reservations, rollout};
+use crate::tables::{reservations, rollout, shops};
 use crate::{Result, Store};
 
 /// The member whose row orders all changes of mode.
@@ -59,8 +59,7 @@ impl Store {
 
     /// The epoch at which the kill switch was last thrown, or zero.
     pub async fn last_kill(&self) -> Result<Time> {
-        let mut epoch: Vec<_> = self.db.conn(Tag::Admin).await?.fetch(rollout::epoch(KILL)).await?;
-        Ok(epoch.pop().unwrap_or_default())
+        epoch_of(&mut self.db.conn(Tag::Admin).await?, KILL).await
     }
 
     /// Returns false, and changes nothing, if the shop's mode has been set since `from` was read, or
@@ -71,65 +70,46 @@ impl Store {
         mode: Mode,
         last_kill: Option<Time>,
     ) -> Result<bool> {
-        retrying(|| async {
-            let mut conn = self.db.conn(Tag::Admin).await?;
-            let outcome = async {
-                let epoch = begin_change(&mut conn).await?;
-                let mut stored: Vec<_> = conn.fetch(rollout::epoch(from.shop)).await?;
-                let mut kill: Vec<_> = conn.fetch(rollout::epoch(KILL)).await?;
-                let kill: Time = kill.pop().unwrap_or_default();
-                if stored.pop().unwrap_or_default() != from.epoch
+        retrying(|| {
+            self.db.transact(Tag::Admin, async |conn| {
+                let epoch = begin_change(conn).await?;
+                let kill = epoch_of(conn, KILL).await?;
+                if epoch_of(conn, from.shop).await? != from.epoch
                     || last_kill.is_some_and(|it| it != kill)
                 {
                     return Ok(false);
                 }
                 conn.commit(Script::from([rollout::put_modes(&[from.shop], mode, epoch)])).await?;
                 Ok(true)
-            };
-            let outcome = outcome.await;
-            conn.finish(outcome).await
+            })
         })
         .await
     }
 
     /// Moves every shop in cutover mode to shadow mode, all at once, and returns those shops.
     pub async fn throw_kill_switch(&self) -> Result<Vec<ShopId>> {
-        retrying(|| async {
-            let mut conn = self.db.conn(Tag::Health).await?;
-            let outcome = async {
-                let epoch = begin_change(&mut conn).await?;
+        retrying(|| {
+            self.db.transact(Tag::Health, async |conn| {
+                let epoch = begin_change(conn).await?;
                 let shops: Vec<_> = conn.fetch(rollout::in_mode(Mode::Cutover)).await?;
                 let members = [&[KILL], shops.as_slice()].concat();
                 conn.commit(Script::from([rollout::put_modes(&members, Mode::Shadow, epoch)]))
                     .await?;
                 Ok(shops)
-            };
-            let outcome = outcome.await;
-            conn.finish(outcome).await
+            })
         })
         .await
     }
 
     /// The next shops that have a location, in order.
     pub async fn shops_after(&self, shop: ShopId, limit: usize) -> Result<Vec<ShopId>> {
-        self.db.conn(Tag::Admin).await?.fetch(rollout::shops_after(shop, limit)).await
+        self.db.conn(Tag::Admin).await?.fetch(shops::after(shop, limit)).await
     }
 
     /// When the last of a shop's holds expires, or zero.
     pub async fn last_expiry(&self, shop: ShopId) -> Result<Time> {
-        let mut last: Vec<_> =
-            self.db.conn(Tag::Read).await?.fetch(rollout::last_expiry(shop)).await?;
-        Ok(last.pop().unwrap_or_default())
-    }
-
-    /// Those of `ids` that exist, as they stand now.
-    pub async fn get_reservations(&self, shop: ShopId, ids: &[String]) -> Result<Vec<Reservation>> {
-        let mut script = Script::default();
-        let stored = script.select(reservations::read(ids.iter().map(|id| (shop, id.as_str()))));
-        let now = script.select(tables::now(shop));
-        let answers = self.db.conn(Tag::Read).await?.run(script).await?;
-        let (stored, now): (Vec<Reservation>, _) = (answers.rows(stored)?, answers.one(now)?);
-        Ok(stored.into_iter().map(|reservation| reservation.seen_at(now)).collect())
+        let mut conn = self.db.conn(Tag::Read).await?;
+        Ok(conn.fetch_optional(reservations::last_expiry(shop)).await?.unwrap_or_default())
     }
 
     pub async fn tallies(&self, shop: ShopId) -> Result<Tallies> {
@@ -151,10 +131,13 @@ impl Store {
     }
 
     async fn commit_alone(&self, tag: Tag, script: Script) -> Result<()> {
-        let mut conn = self.db.conn(tag).await?;
-        let outcome = conn.commit(script).await;
-        conn.finish(outcome).await
+        self.db.transact(tag, async |conn| conn.commit(script).await).await
     }
+}
+
+/// Zero if the member's mode was never set.
+async fn epoch_of(conn: &mut Conn, member: ShopId) -> Result<Time> {
+    Ok(conn.fetch_optional(rollout::epoch(member)).await?.unwrap_or_default())
 }
 
 /// Waits for other changes of mode, and returns this one's epoch.

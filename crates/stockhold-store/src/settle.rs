@@ -80,12 +80,11 @@ impl Store {
         requests: &[&Request],
         patience: Patience,
     ) -> Result<Vec<Outcome>> {
-        let mut conn = self
+        let tag = requests.iter().map(tag).all_equal_value().unwrap_or(Tag::Checkout);
+        let mut outcomes = self
             .db
-            .conn(requests.iter().map(tag).all_equal_value().unwrap_or(Tag::Checkout))
+            .transact(tag, async |conn| self.settle_on(conn, requests, patience).await)
             .await?;
-        let outcome = self.settle_on(&mut conn, requests, patience).await;
-        let mut outcomes = conn.finish(outcome).await?;
         outcomes.resize_with(requests.len(), || Outcome::ToLedger);
         Ok(outcomes)
     }
@@ -185,6 +184,9 @@ impl Store {
         let levels: BTreeSet<LevelKey> = conn.fetch(levels::keys(items.iter().copied())).await?;
 
         let stocked = group_by_item(levels.iter().copied());
+        self.catalog
+            .confirm_items(conn, &known, |shop, item| !stocked.contains_key(&(shop, item)))
+            .await?;
         let case = |&request: &&'a Request| {
             let shop = request.shop;
             let item = |sku: &str| stocked.get(&(shop, known.get(&(shop, sku))?.id));

@@ -28,10 +28,7 @@ pub struct Written {
 }
 
 enum Step {
-    Done {
-        keys: Vec<LevelKey>,
-        superseded: Vec<usize>,
-    },
+    Done(Written),
     /// Too much for one transaction: these levels must first be brought down to these ceilings.
     TidyFirst(HashMap<LevelKey, i64>),
 }
@@ -39,51 +36,51 @@ enum Step {
 impl Store {
     pub async fn write_stock(&self, write: &StockWrite) -> Result<Written> {
         let mut most_units = TRIMMED_UNITS;
-        let (keys, superseded) = loop {
-            let attempt = || async {
-                let mut conn = self.db.conn(Tag::StockWrite).await?;
-                let outcome = self.write_on(&mut conn, write, most_units).await;
-                conn.finish(outcome).await
+        loop {
+            let attempt = || {
+                self.db.transact(Tag::StockWrite, async |conn| {
+                    self.write_on(conn, write, most_units).await
+                })
             };
-            match retrying(attempt).await? {
-                Step::Done { keys, superseded } => break (keys, superseded),
-                Step::TidyFirst(ceilings) => {
-                    let keys = ceilings.keys().copied().sorted().collect_vec();
-                    let mut conn = self.db.conn(Tag::StockWrite).await?;
-                    let outcome = self
-                        .tidy(&mut conn, &keys, |key, level| level.issued - ceilings[&key])
-                        .await;
-                    conn.finish(outcome).await?;
-                    // The replenisher may be filling them again, so each round allows more.
-                    most_units *= 2;
-                }
-            }
-        };
+            let ceilings = match retrying(attempt).await? {
+                Step::Done(written) => return Ok(written),
+                Step::TidyFirst(ceilings) => ceilings,
+            };
+            let keys = ceilings.keys().copied().sorted().collect_vec();
+            self.tidy(Tag::StockWrite, &keys, |key, level| level.issued - ceilings[&key]).await?;
+            // The replenisher may be filling them again, so each round allows more.
+            most_units *= 2;
+        }
+    }
+
+    /// Reads back a committed write on its own connection. Waiting for another could end in an error
+    /// which says that nothing was done.
+    async fn done(
+        &self,
+        conn: &mut Conn,
+        write: &StockWrite,
+        keys: Vec<LevelKey>,
+        superseded: Vec<usize>,
+    ) -> Result<Step> {
         if keys.len() <= PROMPT_REFILL {
             self.demand.suggest(keys.iter().copied());
         }
-        let mut conn = self.db.conn(Tag::StockWrite).await?;
-        let locations = self.catalog.current(&mut conn, write.shop).await?;
-        let named = keys
-            .into_iter()
-            .zip(&write.entries)
-            .map(|(key, entry)| (key, entry.sku.clone()))
-            .collect();
-        Ok(Written { levels: read::levels(&mut conn, named, &locations).await?, superseded })
+        let locations = self.catalog.current(conn, write.shop).await?;
+        let named = keys.into_iter().zip(write.entries.iter().map(|entry| entry.sku.clone()));
+        let levels = read::levels(conn, named.collect(), &locations).await?;
+        Ok(Step::Done(Written { levels, superseded }))
     }
 
     async fn write_on(&self, conn: &mut Conn, write: &StockWrite, most_units: i64) -> Result<Step> {
         let (shop, id) = (write.shop, write.request_id.as_str());
         if !id.is_empty() {
             let fingerprint = Sha256::digest(pack(write));
-            if let Some(seen) = conn.fetch::<_, Vec<_>>(requests::read(shop, id)).await?.pop() {
+            if let Some(seen) = conn.fetch_optional(requests::read(shop, id)).await? {
                 if seen.fingerprint != fingerprint.as_slice() {
                     return Err(Refusal::IdReused.into());
                 }
-                return Ok(Step::Done {
-                    keys: self.name_levels(conn, write).await?,
-                    superseded: seen.superseded,
-                });
+                let keys = self.name_levels(conn, write).await?;
+                return self.done(conn, write, keys, seen.superseded).await;
             }
             conn.begin();
             conn.run(Script::from([requests::insert(shop, id, &fingerprint)])).await?;
@@ -128,7 +125,7 @@ impl Store {
             script.write(requests::set_superseded(shop, id, &superseded));
         }
         conn.commit(script).await?;
-        Ok(Step::Done { keys, superseded })
+        self.done(conn, write, keys, superseded).await
     }
 
     /// The level of each entry. Creates the items that counts name, and the locations if the write allows.

@@ -69,9 +69,8 @@ impl Fleet {
         if matches!(status.code(), Code::Unavailable | Code::DeadlineExceeded | Code::Cancelled) {
             return Answer::Unknown;
         }
-        let reason = status
-            .get_details_error_info()
-            .and_then(|info| ErrorReason::from_str_name(&format!("ERROR_REASON_{}", info.reason)));
+        let reason =
+            status.get_details_error_info().and_then(|info| ErrorReason::from_word(&info.reason));
         reason.map(Answer::Refused).unwrap_or_else(|| {
             self.surprises.lock().push(format!("{request:?} failed with {status}"));
             Answer::Unknown

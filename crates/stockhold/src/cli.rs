@@ -6,12 +6,12 @@ use std::process::ExitCode;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::client;
-use crate::database::{self, DatabaseArgs, StoreArgs};
+use crate::database::{DatabaseArgs, StoreArgs};
 use crate::dev::{self, DevArgs};
 use crate::doctor::{self, DoctorArgs};
 use crate::server::{self, ServeArgs};
 use crate::telemetry::{LogArgs, MonitorArgs, Telemetry};
+use crate::{audit, client, replenish};
 
 /// Holds stock while buyers pay: a gRPC inventory reservation service on MySQL.
 #[derive(Parser)]
@@ -66,11 +66,18 @@ enum Command {
 const FAILED: u8 = 2;
 
 /// clap quotes an argument that it did not expect, which may be a URL with a password, or a token.
-/// Only a flag's name is safe to show.
+/// Only a flag's name is safe to show. So is a value that it refuses, unless that may have a login.
 fn hide_stray_argument(mut error: clap::Error) -> clap::Error {
     let quoted = match error.kind() {
         ErrorKind::UnknownArgument => ContextKind::InvalidArg,
         ErrorKind::InvalidSubcommand => ContextKind::InvalidSubcommand,
+        ErrorKind::ValueValidation | ErrorKind::InvalidValue
+            if error
+                .get(ContextKind::InvalidValue)
+                .is_some_and(|value| value.to_string().contains('@')) =>
+        {
+            ContextKind::InvalidValue
+        }
         _ => return error,
     };
     let is_flag = matches!(error.get(quoted), Some(ContextValue::String(text))
@@ -123,11 +130,11 @@ impl Command {
             }
             Self::Dev(args) => dev::run(args).await?,
             Self::Replenish { database, args, monitor } => {
-                database::replenish(&database.database_url, &args, &monitor).await?
+                replenish::run(&database.database_url, &args, &monitor).await?
             }
             Self::Migrate(database) => stockhold_store::migrate(&database.database_url).await?,
             Self::Audit { database, repair } => {
-                return database::audit(&database.database_url, repair).await;
+                return audit::run(&database.database_url, repair).await;
             }
             Self::Doctor(args) => return doctor::run(args).await,
             Self::Client(command) => return Ok(command.run(Cli::command()).await),

@@ -1,14 +1,10 @@
-//! The store's settings, and the commands that need the database but no server.
+//! The store's settings.
 
-use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
 use clap::{Args, value_parser};
-use stockhold_store::{AuditMode, Error, Settings, Store};
-
-use crate::shutdown;
-use crate::telemetry::MonitorArgs;
+use stockhold_store::{Error, Settings, Store};
 
 #[derive(Args)]
 pub struct DatabaseArgs {
@@ -74,41 +70,4 @@ impl StoreArgs {
             Err(error) => Err(error.into()),
         }
     }
-}
-
-pub async fn replenish(
-    database_url: &str,
-    args: &StoreArgs,
-    monitor: &MonitorArgs,
-) -> anyhow::Result<()> {
-    let stop = shutdown::requested()?;
-    let store = args.open(database_url).await?;
-    monitor.start(&store, true).await?;
-    store.start_background();
-    tracing::info!("running the background tasks");
-    stop.await;
-    store.close().await;
-    Ok(())
-}
-
-pub async fn audit(database_url: &str, repair: bool) -> anyhow::Result<ExitCode> {
-    let store = Store::open(database_url, Settings::DEFAULT)?;
-    store.check().await?;
-    let audit = store.audit(if repair { AuditMode::Repair } else { AuditMode::Check }).await?;
-    store.close().await;
-    for discrepancy in &audit.discrepancies {
-        println!("{discrepancy}");
-    }
-    println!(
-        "{} levels, {} units in pools, {} held: {} discrepancies",
-        audit.levels, audit.pool_units, audit.held_units, audit.faulty_levels
-    );
-    if repair {
-        println!("{} levels repaired", audit.repaired_levels);
-    }
-    Ok(if audit.faulty_levels == audit.repaired_levels {
-        ExitCode::SUCCESS
-    } else {
-        ExitCode::FAILURE
-    })
 }

@@ -1,10 +1,12 @@
 //! A gRPC inventory reservation service on MySQL: the server, and the commands around it.
 
+mod audit;
 mod cli;
 mod client;
 mod database;
 mod dev;
 mod doctor;
+mod replenish;
 pub mod server;
 mod shutdown;
 mod telemetry;

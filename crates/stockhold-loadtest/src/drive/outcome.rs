@@ -68,7 +68,7 @@ fn count(by_second: &mut Vec<u64>, at: Duration) {
 /// The first word of the message, if it is one of the contract's reasons.
 fn reason(status: &Status) -> Option<&str> {
     let (word, _) = status.message().split_once(':')?;
-    ErrorReason::from_str_name(&format!("ERROR_REASON_{word}")).map(|_| word)
+    ErrorReason::from_word(word).map(|_| word)
 }
 
 impl fmt::Display for Outcome {

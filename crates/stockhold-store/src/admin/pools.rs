@@ -9,7 +9,6 @@ use stockhold_core::{LevelKey, Refusal, ShopId};
 use super::names;
 use crate::db::{Conn, Tag, retrying};
 use crate::ledger::Ledger;
-use crate::tables::items;
 use crate::tables::levels::{self, LevelRow};
 use crate::tables::units;
 use crate::{Result, Store};
@@ -50,10 +49,8 @@ impl Store {
     pub async fn warm_pools(&self, choice: &PoolChoice, keep: Duration) -> Result<Vec<PoolStatus>> {
         let keys = self.chosen(choice).await?;
         for &key in &keys {
-            retrying(|| async {
-                let mut conn = self.db.conn(Tag::Admin).await?;
-                let outcome = self.warm(&mut conn, key, keep).await;
-                conn.finish(outcome).await
+            retrying(|| {
+                self.db.transact(Tag::Admin, async |conn| self.warm(conn, key, keep).await)
             })
             .await?;
         }
@@ -83,7 +80,7 @@ impl Store {
             locations.iter().map(|name| all.named(name).map(|at| at.id)).try_collect()?;
         let ids = known.values().map(|item| item.id);
         let levels: Vec<_> =
-            conn.fetch(items::stocked_at(shop, ids, &at, CHOSEN_LEVELS + 1)).await?;
+            conn.fetch(levels::stocked_at(shop, ids, &at, CHOSEN_LEVELS + 1)).await?;
         if levels.len() > CHOSEN_LEVELS {
             let problem =
                 format!("have more than {CHOSEN_LEVELS} levels; name fewer, or name locations");

@@ -13,6 +13,7 @@ use std::time::Duration;
 
 use opentelemetry::KeyValue;
 
+use crate::error::unless_panicking;
 use crate::metrics::METRICS;
 use crate::{Result, Store};
 
@@ -28,7 +29,7 @@ impl Store {
     pub fn start_background(self: &Arc<Self>) {
         self.repeat("replenish", replenish::Replenish);
         self.repeat("scan", scan::Scan::default());
-        self.repeat("sweep", sweep::Sweep);
+        self.repeat("sweep", sweep::Sweep::default());
         self.repeat("sequence", sequence::Sequence::default());
         self.repeat("purge", purge::Purge::default());
         if let Some(retention) = self.settings.history_retention {
@@ -42,7 +43,7 @@ impl Store {
             let task = [KeyValue::new("task", name)];
             METRICS.task_failures.add(0, &task);
             loop {
-                let rest = job.step(&store).await.unwrap_or_else(|error| {
+                let rest = unless_panicking(job.step(&store)).await.unwrap_or_else(|error| {
                     tracing::warn!(job = name, %error, "a background step failed");
                     METRICS.task_failures.add(1, &task);
                     AFTER_FAILURE

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use itertools::Itertools;
-use stockhold_core::{LevelKey, ShopId, State};
+use stockhold_core::{LevelKey, ShopId, State, Time};
 
 use super::Job;
 use crate::db::{Conn, Script, Tag, Write};
@@ -51,7 +51,9 @@ impl Job for Purge {
         let until = conn.fetch_one(tables::now(tables::NO_SHOP)).await? - store.settings.retention;
 
         let over = [State::Claimed, State::Released, State::Expired];
-        let ended: Vec<_> = conn.fetch(reservations::due(&over, until, rows)).await?;
+        let ended: Vec<_> =
+            conn.fetch(reservations::due(&over, (Time::default(), until), rows)).await?;
+        let ended = ended.into_iter().map(|(shop, id, _)| (shop, id)).collect_vec();
         let old: Vec<_> = conn.fetch(requests::due(until, rows)).await?;
         let read: Vec<_> = conn.fetch(events::due(until, event_rows)).await?;
         let behind = ended.len() == rows || old.len() == rows || read.len() == event_rows;

@@ -8,7 +8,7 @@ use stockhold_core::LevelKey;
 
 use super::Job;
 use crate::budget::runs;
-use crate::db::{Conn, Tag};
+use crate::db::{Conn, Patience, Tag};
 use crate::ledger::Ledger;
 use crate::metrics::METRICS;
 use crate::tables::levels::{self, LevelRow};
@@ -18,6 +18,9 @@ use crate::{Error, Result, Store};
 const POOLS_PER_STEP: usize = 200;
 /// Units that one transaction adds. Claims of the same levels wait for it.
 const UNITS_PER_TRANSACTION: usize = 1_500;
+
+/// Tries at the levels of several shops together. Those still locked then cost a commit for each shop.
+const SHARED_TRIES: usize = 2;
 
 pub struct Replenish;
 
@@ -31,6 +34,7 @@ impl Job for Replenish {
 }
 
 /// A pool as it was seen without locks.
+#[derive(Clone, Copy)]
 struct Low {
     row: LevelRow,
     seen: Census,
@@ -39,7 +43,7 @@ struct Low {
 
 impl Low {
     fn missing(&self) -> i64 {
-        (self.target - self.seen.units).min(self.row.level.headroom()).max(0)
+        self.row.level.room_in_pool(self.seen.units, self.target)
     }
 }
 
@@ -61,12 +65,23 @@ impl Store {
         let missing = |pool: &Low| pool.missing() as usize;
         let groups = shards.iter().flat_map(|pools| runs(UNITS_PER_TRANSACTION, pools, missing));
         for group in groups.collect_vec() {
-            let mut conn = self.db.conn(Tag::Replenish).await?;
-            let outcome = self.refill_on(&mut conn, group).await;
-            match conn.finish(outcome).await {
-                // A stuck level must not keep the other pools from being filled.
+            self.refill_group(group.to_vec()).await?;
+        }
+        Ok(())
+    }
+
+    /// Waits for a ledger row only while it has no other shop's, which a stuck row would stall.
+    async fn refill_group(&self, mut pools: Vec<Low>) -> Result<()> {
+        let same_shop = |a: &Low, b: &Low| a.row.key.shop == b.row.key.shop;
+        for _ in 0..SHARED_TRIES {
+            if pools.chunk_by(same_shop).count() > 1 {
+                pools = self.refill_pools(&pools, Patience::Skip).await?;
+            }
+        }
+        for pools in pools.chunk_by(same_shop).collect_vec() {
+            match self.refill_pools(pools, Patience::Wait).await {
                 Err(Error::Locked) => tracing::warn!("a refill gave up waiting for a ledger row"),
-                outcome => outcome?,
+                outcome => drop(outcome?),
             }
         }
         Ok(())
@@ -93,18 +108,25 @@ impl Store {
         Ok(pools)
     }
 
-    async fn refill_on(&self, conn: &mut Conn, pools: &[Low]) -> Result<()> {
+    /// Returns the pools whose ledger rows it skipped.
+    async fn refill_pools(&self, pools: &[Low], patience: Patience) -> Result<Vec<Low>> {
         let keys = pools.iter().map(|pool| pool.row.key).collect();
-        let mut ledger = Ledger::lock(conn, &self.journal, keys).await?;
-        for &Low { row: LevelRow { key, pool, .. }, seen, target } in pools {
-            // Otherwise someone else has refilled it since the count.
-            if ledger.pool(key).next_unit == pool.next_unit {
-                ledger.refill(key, seen, target);
-                if target > self.demand.share() {
-                    ledger.mark_busy(key, ledger.books.now);
+        let refill = async |conn: &mut Conn| {
+            let mut ledger = Ledger::lock_if(conn, &self.journal, keys, patience).await?;
+            let (locked, skipped): (Vec<Low>, _) =
+                pools.iter().partition(|pool| ledger.books.levels.contains_key(&pool.row.key));
+            for Low { row: LevelRow { key, pool, .. }, seen, target } in locked {
+                // Otherwise someone else has refilled it since the count.
+                if ledger.pool(key).next_unit == pool.next_unit {
+                    ledger.refill(key, seen, target);
+                    if target > self.demand.share() {
+                        ledger.mark_busy(key, ledger.books.now);
+                    }
                 }
             }
-        }
-        ledger.commit(conn, &self.journal).await
+            ledger.commit(conn, &self.journal).await?;
+            Ok(skipped)
+        };
+        self.db.transact(Tag::Replenish, refill).await
     }
 }

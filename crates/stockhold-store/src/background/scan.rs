@@ -55,7 +55,7 @@ impl Job for Scan {
             } else {
                 share
             };
-            let missing = (target - units).min(row.level.headroom()).max(0);
+            let missing = row.level.room_in_pool(units, target);
             Gap { key: row.key, units, missing, excess: (units - most).max(0) }
         };
         let gap = |row| {
@@ -91,15 +91,8 @@ impl Job for Scan {
             .filter(|gap| gap.excess > 0)
             .map(|gap| (gap.key, gap.units - gap.excess))
             .collect();
-        if !over.is_empty() {
-            let mut conn = store.db.conn(Tag::Replenish).await?;
-            let outcome = store
-                .tidy(&mut conn, &over.keys().copied().collect_vec(), |key, level| {
-                    level.pool - over[&key]
-                })
-                .await;
-            conn.finish(outcome).await?;
-        }
+        let keys = over.keys().copied().collect_vec();
+        store.tidy(Tag::Replenish, &keys, |key, level| level.pool - over[&key]).await?;
         let urgent = low.iter().any(|gap| gap.missing > gap.units)
             || gaps.iter().any(|gap| gap.excess * 2 > gap.units);
         let rest = started.elapsed() * if urgent { 1 } else { REST };

@@ -58,12 +58,7 @@ impl Job for Sequence {
 impl Store {
     /// Numbers the first outbox rows of these shops, which are on one shard. Returns whether it had to leave some.
     pub(crate) async fn sequence(&self, tag: Tag, shops: Vec<ShopId>) -> Result<bool> {
-        retrying(|| async {
-            let mut conn = self.db.conn(tag).await?;
-            let outcome = self.sequence_on(&mut conn, &shops).await;
-            conn.finish(outcome).await
-        })
-        .await
+        retrying(|| self.db.transact(tag, async |conn| self.sequence_on(conn, &shops).await)).await
     }
 
     async fn sequence_on(&self, conn: &mut Conn, shops: &[ShopId]) -> Result<bool> {

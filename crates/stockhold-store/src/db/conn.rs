@@ -34,6 +34,8 @@ pub enum Patience {
     Wait,
     /// Fail at once with [`Error::Locked`].
     NoWait,
+    /// Leave the row out.
+    Skip,
 }
 
 impl Patience {
@@ -41,6 +43,7 @@ impl Patience {
         Keyword(match self {
             Self::Wait => "FOR UPDATE",
             Self::NoWait => "FOR UPDATE NOWAIT",
+            Self::Skip => "FOR UPDATE SKIP LOCKED",
         })
     }
 }
@@ -103,6 +106,10 @@ impl Conn {
         let mut script = Script::default();
         let pending = script.select(select);
         self.run(script).await?.rows(pending)
+    }
+
+    pub async fn fetch_optional<T>(&mut self, select: Select<T>) -> Result<Option<T>> {
+        Ok(self.fetch::<_, Vec<T>>(select).await?.pop())
     }
 
     pub async fn fetch_one<T>(&mut self, select: Select<T>) -> Result<T> {

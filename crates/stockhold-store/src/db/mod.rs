@@ -18,4 +18,4 @@ pub use shards::Shard;
 pub(crate) use sql::sql;
 pub use sql::{Cell, Keyword, Lit, Literal, NOW, Sql, matching, shares_of, values};
 pub use tag::Tag;
-pub use url::connect_options;
+pub use url::{connect_options, is_loopback};

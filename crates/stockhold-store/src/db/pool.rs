@@ -152,6 +152,17 @@ impl Db {
         }
     }
 
+    /// Lends `work` a connection, and rolls back whatever it leaves uncommitted.
+    pub async fn transact<T>(
+        &self,
+        tag: Tag,
+        work: impl AsyncFnOnce(&mut Conn) -> Result<T>,
+    ) -> Result<T> {
+        let mut conn = self.conn(tag).await?;
+        let outcome = work(&mut conn).await;
+        conn.finish(outcome).await
+    }
+
     /// Says goodbye on every idle connection.
     pub async fn close(&self) {
         for connection in self.pool.retain(|_, _| false).removed {

@@ -117,7 +117,7 @@ impl<'a> Row<'a> {
 
     /// Reads a blob that [`pack`] made.
     pub fn unpack<T: DeserializeOwned>(&mut self) -> Result<T> {
-        unpack_next(&mut self.next::<&[u8]>()?)
+        rmp_serde::from_slice(self.next()?).map_err(unreadable)
     }
 }
 
@@ -127,8 +127,11 @@ pub fn pack<T: Serialize + ?Sized>(value: &T) -> Vec<u8> {
 
 /// Reads one value off the front of `bytes`.
 pub fn unpack_next<T: DeserializeOwned>(bytes: &mut &[u8]) -> Result<T> {
-    rmp_serde::from_read(bytes)
-        .map_err(|error| Error::Internal(format!("a stored value is unreadable: {error}")))
+    rmp_serde::from_read(bytes).map_err(unreadable)
+}
+
+fn unreadable(error: rmp_serde::decode::Error) -> Error {
+    Error::Internal(format!("a stored value is unreadable: {error}"))
 }
 
 /// A value that takes up one or more columns.

@@ -52,9 +52,13 @@ pub fn connect_options(url: &str) -> Result<MySqlConnectOptions> {
 }
 
 fn is_local(options: &MySqlConnectOptions) -> bool {
-    let host = options.get_host().trim_matches(['[', ']']);
-    options.get_socket().is_some()
-        || host.eq_ignore_ascii_case("localhost")
+    options.get_socket().is_some() || is_loopback(options.get_host())
+}
+
+/// Whether a URL's host is this machine, so that what is sent there needs no encryption.
+pub fn is_loopback(host: &str) -> bool {
+    let host = host.trim_matches(['[', ']']);
+    host.eq_ignore_ascii_case("localhost")
         || host.parse().is_ok_and(|address: IpAddr| address.to_canonical().is_loopback())
 }
 

@@ -110,11 +110,17 @@ impl Queue {
         Self { limits, pace, state: Mutex::default(), wake: Notify::new() }
     }
 
-    /// Whether the queue is half full, and this shop has a part in that.
+    /// Whether the queue is half full and this shop has a part in that, or many small shops have
+    /// nearly used up their allowance.
     pub fn is_behind(&self, shop: ShopId) -> bool {
         let state = self.state.lock();
-        (state.jobs >= self.limits.waiting / 2 || state.weight >= WAITING_WEIGHT / 2)
-            && state.waiting(shop) >= SHOP_ALLOWANCE
+        self.holds(&state, if state.waiting(shop) < SHOP_ALLOWANCE { 3 } else { 1 })
+    }
+
+    /// Whether so many `halves` of a limit are reached.
+    fn holds(&self, state: &State, halves: usize) -> bool {
+        2 * state.jobs >= halves * self.limits.waiting
+            || 2 * state.weight >= halves * WAITING_WEIGHT
     }
 
     /// How many batches the shop should have under way in the lane before this one.
@@ -139,8 +145,7 @@ impl Queue {
 
     pub fn is_full(&self, shop: ShopId) -> bool {
         let state = self.state.lock();
-        let room = if state.waiting(shop) < SHOP_ALLOWANCE { 2 } else { 1 };
-        state.jobs >= room * self.limits.waiting || state.weight >= room * WAITING_WEIGHT
+        self.holds(&state, if state.waiting(shop) < SHOP_ALLOWANCE { 4 } else { 2 })
     }
 
     pub fn add(&self, job: Job) {

@@ -3,29 +3,30 @@
 //! A batch that fails is halved until the cause stands alone. After a lock timeout a lane is *wary*
 //! for a while: it asks for locks with NOWAIT, so that the halving takes no time.
 
-use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use futures::FutureExt;
 use itertools::Itertools;
 use parking_lot::Mutex;
+use tokio::sync::Semaphore;
 
 use super::queue::Queue;
 use super::{Attempt, Job, Outcome, Request};
 use crate::db::{ATTEMPTS, Patience};
-use crate::error::CROSSED_SHARDS;
+use crate::error::{CROSSED_SHARDS, unless_panicking};
 use crate::metrics::{self, METRICS};
 use crate::{Error, Result, Store};
 
 /// How long a lane stays wary after a lock timeout.
 const WARY: Duration = Duration::from_secs(3);
-/// Blocked requests, which hold up no other shop, wait for locks again sooner. If the row is still
+/// Blocked requests, which share no batch with other shops, wait for locks again sooner. If the row is still
 /// stuck, their timeout keeps the lane wary. If it is merely busy, NOWAIT would never win it.
 const WARY_WHEN_BLOCKED: Duration = Duration::from_secs(1);
 /// The pause before a blocked request is tried again, and the age at which it is given up.
 const PAUSE: Duration = Duration::from_millis(200);
 const GIVE_UP: Duration = Duration::from_secs(3);
+/// A batch that fails only after this long may have been too much to do in time.
+const SLOW: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
@@ -39,12 +40,19 @@ struct Worker {
     store: Arc<Store>,
     path: Path,
     timed_out: Arc<Mutex<Option<Instant>>>,
+    /// One worker at a time may wait for a row that was stuck, so that the others go on serving.
+    may_wait: Arc<Semaphore>,
 }
 
 impl Store {
     pub(crate) fn start_lanes(self: &Arc<Self>) {
         for path in [Path::Pool, Path::Ledger] {
-            let worker = Worker { store: Arc::clone(self), path, timed_out: Arc::default() };
+            let worker = Worker {
+                store: Arc::clone(self),
+                path,
+                timed_out: Arc::default(),
+                may_wait: Arc::new(Semaphore::new(1)),
+            };
             for _ in 0..(self.settings.max_connections / 4).max(1) {
                 self.tasks.spawn(worker.clone().work());
             }
@@ -82,12 +90,13 @@ impl Worker {
             if jobs.is_empty() {
                 continue;
             }
-            let wary = if !shared && jobs[0].blocked { WARY_WHEN_BLOCKED } else { WARY };
-            let patience = if self.timed_out.lock().is_some_and(|at| at.elapsed() < wary) {
-                Patience::NoWait
-            } else {
-                Patience::Wait
-            };
+            let blocked = !shared && jobs[0].blocked;
+            let wary = if blocked { WARY_WHEN_BLOCKED } else { WARY };
+            let is_calm = self.timed_out.lock().is_none_or(|at| at.elapsed() >= wary);
+            let turn = (blocked && is_calm).then(|| self.may_wait.try_acquire());
+            let waits = is_calm && turn.as_ref().is_none_or(Result::is_ok);
+            let (patience, began) =
+                (if waits { Patience::Wait } else { Patience::NoWait }, Instant::now());
             match self.attempt(&jobs, Attempt { patience, after_conflict: conflicts > 0 }).await {
                 Ok(outcomes) => self.dispatch(jobs, outcomes),
                 Err(Error::Conflict(race))
@@ -116,8 +125,10 @@ impl Worker {
                 }
                 Err(error) => {
                     tracing::warn!(%error, requests = jobs.len(), "a batch failed");
-                    // It may have been too much to do in time, and its callers will send it again.
-                    self.queue().limit_batches(|_| jobs.len() / 8);
+                    if began.elapsed() > SLOW {
+                        // Its callers will send it again.
+                        self.queue().limit_batches(|_| jobs.len() / 8);
+                    }
                     jobs.into_iter().for_each(|job| job.answer(Err(error.clone())));
                 }
             }
@@ -133,10 +144,7 @@ impl Worker {
             }
         };
         let work = metrics::in_batch(self.path.into(), jobs.iter().map(|job| &job.origin), work);
-        AssertUnwindSafe(work)
-            .catch_unwind()
-            .await
-            .unwrap_or_else(|_| Err(Error::Internal("a batch panicked".to_owned())))
+        unless_panicking(work).await
     }
 
     fn dispatch(&self, jobs: Vec<Job>, outcomes: Vec<Outcome>) {

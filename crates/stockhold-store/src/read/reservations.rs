@@ -24,15 +24,21 @@ pub struct ReservationFilter {
 
 impl Store {
     pub async fn get_reservation(&self, shop: ShopId, id: &str) -> Result<Reservation> {
+        Ok(self
+            .get_reservations(shop, &[id.to_owned()])
+            .await?
+            .pop()
+            .ok_or(Refusal::UnknownReservation)?)
+    }
+
+    /// Those of `ids` that exist, as they stand now.
+    pub async fn get_reservations(&self, shop: ShopId, ids: &[String]) -> Result<Vec<Reservation>> {
         let mut script = Script::default();
-        let stored = script.select(reservations::read([(shop, id)]));
+        let stored = script.select(reservations::read(ids.iter().map(|id| (shop, id.as_str()))));
         let now = script.select(tables::now(shop));
         let answers = self.db.conn(Tag::Read).await?.run(script).await?;
-        let stored = answers
-            .rows::<_, Vec<Reservation>>(stored)?
-            .pop()
-            .ok_or(Refusal::UnknownReservation)?;
-        Ok(stored.seen_at(answers.one(now)?))
+        let (stored, now): (Vec<Reservation>, _) = (answers.rows(stored)?, answers.one(now)?);
+        Ok(stored.into_iter().map(|reservation| reservation.seen_at(now)).collect())
     }
 
     /// In order of id, or of expiry for held ones. A position is the last expiry and id looked at.

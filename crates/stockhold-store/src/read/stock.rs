@@ -1,6 +1,6 @@
 //! Levels and locations.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
 use stockhold_core::{
@@ -9,7 +9,7 @@ use stockhold_core::{
 
 use super::Page;
 use crate::catalog::Catalog;
-use crate::db::{Conn, Tag};
+use crate::db::{Conn, Tag, retrying};
 use crate::tables::levels::Surveyed;
 use crate::tables::{self, items, shops};
 use crate::{Result, Store};
@@ -40,7 +40,10 @@ impl Store {
         {
             return Ok(stock);
         }
-        stock(&mut self.db.conn(Tag::Read).await?, &self.catalog, query).await
+        retrying(|| {
+            self.db.transact(Tag::Read, async |conn| stock(conn, &self.catalog, query).await)
+        })
+        .await
     }
 
     /// All levels in order of SKU. A position is the last SKU and location already listed.
@@ -91,6 +94,11 @@ pub async fn stock(conn: &mut Conn, catalog: &Catalog, query: &StockQuery<'_>) -
 
     let Page { entries, next } =
         page_of_levels(conn, catalog, shop, &items, after, at, size).await?;
+    let listed: HashSet<_> = entries.iter().map(|level| level.sku.as_str()).collect();
+    let passed = items.iter().take(next.map_or(items.len(), |(item, _)| item));
+    let unlisted: HashSet<_> =
+        passed.filter(|(sku, _)| !listed.contains(sku.as_str())).map(|&(_, id)| id).collect();
+    catalog.confirm_items(conn, &known, |_, item| unlisted.contains(&item)).await?;
     let page = Page { entries, next: next.map(|(item, location)| (skus[item].0, location)) };
     let unknown_skus =
         unknown.into_iter().filter(|_| from.is_none()).map(|(_, sku)| sku.to_owned()).collect();
@@ -118,7 +126,8 @@ async fn page_of_levels(
     while found.len() <= size && done < items.len() {
         run = run.min(items.len() - done).min(KEYS_READ / at.len().max(1));
         let ids = items[done..done + run].iter().map(|&(_, id)| id);
-        let rows: Vec<_> = conn.fetch(items::stocked_at(shop, ids, &at, KEYS_READ)).await?;
+        let rows: Vec<_> =
+            conn.fetch(tables::levels::stocked_at(shop, ids, &at, KEYS_READ)).await?;
         if rows.len() == KEYS_READ && run > 1 {
             run /= 2;
             continue;

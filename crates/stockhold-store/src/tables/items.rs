@@ -1,6 +1,6 @@
 //! `items`: the number of each SKU.
 
-use stockhold_core::{ItemId, LocationId, ShopId};
+use stockhold_core::{ItemId, ShopId};
 
 use super::of_names;
 use crate::db::{Cell, Select, Sql, Write, matching, sql};
@@ -36,28 +36,6 @@ pub fn from(shop: ShopId, first: &str, limit: usize) -> Select<(String, ItemId)>
         first,
         limit
     )])
-}
-
-/// The first `limit` levels of these items, by item and location, at the given locations or at any.
-pub fn stocked_at(
-    shop: ShopId,
-    items: impl IntoIterator<Item = ItemId>,
-    locations: &[LocationId],
-    limit: usize,
-) -> Select<(ItemId, LocationId)> {
-    let only = match locations {
-        [] => Sql::default(),
-        _ => sql!("AND location_id IN ({})", Sql::join(",", locations)),
-    };
-    Select::new(of_items(items.into_iter().map(|item| (shop, item))).into_iter().map(|items| {
-        sql!(
-            "SELECT item_id, location_id FROM inventory_levels FORCE INDEX (PRIMARY) WHERE {} {} \
-             ORDER BY item_id, location_id LIMIT {}",
-            items,
-            only,
-            limit
-        )
-    }))
 }
 
 pub fn insert<'a>(shop: ShopId, items: impl IntoIterator<Item = (&'a str, ItemId)>) -> Write {

@@ -1,7 +1,7 @@
 //! `inventory_levels`: the ledger.
 
 use itertools::Itertools;
-use stockhold_core::{ItemId, Level, LevelKey, Policy, ShopId, Time};
+use stockhold_core::{ItemId, Level, LevelKey, LocationId, Policy, ShopId, Time};
 
 use super::items::of_items;
 use super::of_levels;
@@ -89,6 +89,28 @@ pub fn keys(items: impl IntoIterator<Item = (ShopId, ItemId)>) -> Select<LevelKe
         )
     };
     Select::new(of_items(items).into_iter().map(statement))
+}
+
+/// The first `limit` levels of these items, by item and location, at the given locations or at any.
+pub fn stocked_at(
+    shop: ShopId,
+    items: impl IntoIterator<Item = ItemId>,
+    locations: &[LocationId],
+    limit: usize,
+) -> Select<(ItemId, LocationId)> {
+    let only = match locations {
+        [] => Sql::default(),
+        _ => sql!("AND location_id IN ({})", Sql::join(",", locations)),
+    };
+    Select::new(of_items(items.into_iter().map(|item| (shop, item))).into_iter().map(|items| {
+        sql!(
+            "SELECT item_id, location_id FROM inventory_levels FORCE INDEX (PRIMARY) WHERE {} {} \
+             ORDER BY item_id, location_id LIMIT {}",
+            items,
+            only,
+            limit
+        )
+    }))
 }
 
 /// Every level of `items`, and the unexpired holds of the levels `summed`.
@@ -200,7 +222,7 @@ pub fn insert(rows: &[LevelRow]) -> Write {
     write(rows, Keyword(""))
 }
 
-/// Fewer levels than this are not worth a statement of their own.
+/// Fewer levels than this are not worth a statement of their own, beside the one for the rest.
 const LEVELS_PER_UPDATE: usize = 8;
 
 /// Writes back rows that this transaction has locked, each given as it was and as it is to be.
@@ -216,10 +238,10 @@ pub fn update(changes: Vec<(LevelRow, LevelRow)>) -> Write {
         only_sold.then_some((before.level.unsold - unsold, before.level.issued - issued, moved_at))
     };
     let (mut statements, mut rewritten) = (Vec::new(), Vec::new());
+    let enough = LEVELS_PER_UPDATE.min(changes.len());
     for (sale, alike) in changes.into_iter().into_group_map_by(sale) {
         let rows = alike.iter().map(|&(_, after)| after);
-        let Some((sold, returned, moved_at)) = sale.filter(|_| alike.len() >= LEVELS_PER_UPDATE)
-        else {
+        let Some((sold, returned, moved_at)) = sale.filter(|_| alike.len() >= enough) else {
             rewritten.extend(rows);
             continue;
         };

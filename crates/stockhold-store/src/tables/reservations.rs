@@ -49,13 +49,27 @@ pub fn lock<'a>(ids: impl IntoIterator<Item = Id<'a>>, patience: Patience) -> Se
     select(ids, patience.for_update())
 }
 
-/// Reservations of all shops in one of `states` whose time came by `until`.
-pub fn due(states: &[State], until: Time, limit: usize) -> Select<(ShopId, String)> {
+/// Reservations of all shops in one of `states` whose time came after `after` and by `until`, with that time.
+pub fn due(
+    states: &[State],
+    (after, until): (Time, Time),
+    limit: usize,
+) -> Select<(ShopId, String, Time)> {
     Select::new([sql!(
-        "SELECT shop_id, reservation_id FROM reservations FORCE INDEX (due) WHERE state IN ({}) AND due_at <= {} LIMIT {}",
+        "SELECT shop_id, reservation_id, due_at FROM reservations FORCE INDEX (due) WHERE state IN ({}) AND due_at > {} AND due_at <= {} LIMIT {}",
         Sql::join(",", states.iter().map(|&state| code(state))),
+        after,
         until,
         limit
+    )])
+}
+
+/// No row: the shop has no holds.
+pub fn last_expiry(shop: ShopId) -> Select<Time> {
+    Select::new([sql!(
+        "SELECT due_at FROM reservations FORCE INDEX (due) WHERE state = {} AND shop_id = {} ORDER BY due_at DESC LIMIT 1",
+        code(State::Held),
+        shop
     )])
 }
 

@@ -1,8 +1,7 @@
 //! `rollout_modes`, `rollout_tallies` and `rollout_examples`.
 
-use stockhold_core::{ShopId, State, Time};
+use stockhold_core::{ShopId, Time};
 
-use super::reservations::code;
 use super::{NO_SHOP, insert};
 use crate::Error;
 use crate::db::{NOW, Select, Write, from_row, sql};
@@ -53,23 +52,6 @@ pub fn put_modes(shops: &[ShopId], mode: Mode, epoch: Time) -> Write {
         shops.iter().map(|shop| (NO_SHOP, shop, mode as i32, epoch)),
         "ON DUPLICATE KEY UPDATE mode = VALUES(mode), epoch = VALUES(epoch)",
     )
-}
-
-pub fn shops_after(shop: ShopId, limit: usize) -> Select<ShopId> {
-    Select::new([sql!(
-        "SELECT shop_id FROM shops WHERE shop_id > {} ORDER BY shop_id LIMIT {}",
-        shop,
-        limit
-    )])
-}
-
-/// No row: the shop has no holds.
-pub fn last_expiry(shop: ShopId) -> Select<Time> {
-    Select::new([sql!(
-        "SELECT due_at FROM reservations FORCE INDEX (due) WHERE state = {} AND shop_id = {} ORDER BY due_at DESC LIMIT 1",
-        code(State::Held),
-        shop
-    )])
 }
 
 pub fn tallies(shop: ShopId) -> Select<(String, i64)> {

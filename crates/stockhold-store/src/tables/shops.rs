@@ -64,3 +64,11 @@ pub fn forget_history(shops: impl IntoIterator<Item = ShopId>, before: Time) -> 
         sql!("UPDATE shops FORCE INDEX (PRIMARY) SET history_from = GREATEST(history_from, {}) WHERE {}", before, shops)
     }))
 }
+
+pub fn after(shop: ShopId, limit: usize) -> Select<ShopId> {
+    Select::new([sql!(
+        "SELECT shop_id FROM shops WHERE shop_id > {} ORDER BY shop_id LIMIT {}",
+        shop,
+        limit
+    )])
+}

@@ -25,9 +25,9 @@ impl Store {
         requests: &[&Request],
         attempt: Attempt,
     ) -> Result<Vec<Outcome>> {
-        let mut conn = self.db.conn(Tag::Reserve).await?;
-        let outcome = self.take_on(&mut conn, requests, attempt).await;
-        conn.finish(outcome).await
+        self.db
+            .transact(Tag::Reserve, async |conn| self.take_on(conn, requests, attempt).await)
+            .await
     }
 
     async fn take_on(

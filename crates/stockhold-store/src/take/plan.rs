@@ -96,6 +96,10 @@ impl<'a> Batch<'a> {
             }));
         }
         self.survey = Survey::take(conn, catalog, &self.shops, &wanted, scarce).await?;
+        let lacks_levels = |shop, item| {
+            wanted.contains_key(&(shop, item)) && !self.survey.items.contains_key(&(shop, item))
+        };
+        catalog.confirm_items(conn, &self.items, lacks_levels).await?;
 
         let (mut planned, mut units) = (HashMap::new(), 0);
         let mut decide = |(&cart, guess): (&usize, Option<Plan>)| {

@@ -27,7 +27,7 @@ const LONGEST_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
 #[derive(Debug, Args)]
 pub struct Target {
     /// The server's address, with https:// before it for TLS
-    #[arg(long, global = true, env = "STOCKHOLD_SERVER", value_name = "HOST:PORT", default_value = "127.0.0.1:50051", value_parser = endpoint)]
+    #[arg(long, global = true, env = "STOCKHOLD_SERVER", hide_env_values = true, value_name = "HOST:PORT", default_value = "127.0.0.1:50051", value_parser = endpoint)]
     server: Box<Endpoint>,
     /// The shop to act on (required)
     #[arg(long, global = true, env = "STOCKHOLD_SHOP", value_name = "ID", value_parser = clap::value_parser!(i64).range(1..))]

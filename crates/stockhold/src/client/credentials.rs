@@ -2,11 +2,11 @@
 
 use std::{
     fs,
-    net::IpAddr,
     path::{Path, PathBuf},
 };
 
 use clap::Args;
+use stockhold_store::is_loopback;
 use tonic::{
     metadata::AsciiMetadataValue,
     transport::{Certificate, ClientTlsConfig, Endpoint, Identity},
@@ -23,7 +23,8 @@ pub struct Credentials {
     #[arg(long, global = true, env = "STOCKHOLD_CA_CERT", value_name = "FILE")]
     ca_cert: Option<PathBuf>,
     /// Use TLS, and show this PEM certificate
-    #[arg(long, global = true, env = "STOCKHOLD_CLIENT_CERT", value_name = "FILE")]
+    #[arg(long, global = true, env = "STOCKHOLD_CLIENT_CERT", hide_env_values = true)]
+    #[arg(value_name = "FILE")]
     client_cert: Option<PathBuf>,
     /// The certificate's PEM private key
     #[arg(long, global = true, env = "STOCKHOLD_CLIENT_KEY", hide_env_values = true)]
@@ -41,9 +42,7 @@ impl Credentials {
         let host = address.host().trim_matches(['[', ']']);
         let files = [&self.ca_cert, &self.client_cert, &self.client_key];
         if server.uri().scheme_str() == Some("http") && files.iter().all(|file| file.is_none()) {
-            let local =
-                host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
-            if self.token.is_some() && !local && !self.behind_mesh {
+            if self.token.is_some() && !is_loopback(host) && !self.behind_mesh {
                 let exposed = format!("the token would go to {address} in plaintext");
                 let advice = "Use https:// or --ca-cert, or --behind-mesh if a mesh encrypts it.";
                 return Err(Exit::BadInput.because(exposed).advise(advice));

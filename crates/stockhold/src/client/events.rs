@@ -2,7 +2,7 @@
 
 use std::{slice, time::Duration};
 
-use clap::Args;
+use clap::{Args, builder::NonEmptyStringValueParser};
 use stockhold_proto::v1::WatchEventsRequest;
 
 use super::{
@@ -17,7 +17,7 @@ const REOPEN_PAUSE: Duration = Duration::from_millis(250);
 #[derive(Debug, Args)]
 pub struct Watch {
     /// Resume after this cursor instead of starting from now
-    #[arg(long, allow_hyphen_values = true)]
+    #[arg(long, allow_hyphen_values = true, value_parser = NonEmptyStringValueParser::new())]
     cursor: Option<String>,
 }
 

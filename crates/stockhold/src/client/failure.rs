@@ -2,6 +2,7 @@
 
 use std::{error::Error, fmt::Display, io, process::ExitCode};
 
+use stockhold_proto::v1::ErrorReason;
 use tonic::{Code, Status};
 use tonic_types::StatusExt;
 
@@ -57,9 +58,12 @@ pub fn is_transient(status: &Status) -> bool {
         || status.source().is_some()
 }
 
-/// The contract's name for a refusal, such as `STALE`.
-pub fn reason(status: &Status) -> String {
-    status.get_details_error_info().map(|info| info.reason).unwrap_or_default()
+/// Why a call was refused, or `Unspecified`.
+pub fn reason(status: &Status) -> ErrorReason {
+    status
+        .get_details_error_info()
+        .and_then(|info| ErrorReason::from_word(&info.reason))
+        .unwrap_or_default()
 }
 
 /// The deepest cause: the ones around it say only "transport error".

@@ -1,11 +1,13 @@
 //! `stockhold location`.
 
 use clap::Subcommand;
-use stockhold_proto::v1::{ListLocationsRequest, Location, PutLocationRequest};
+use stockhold_proto::v1::{
+    ErrorReason, ListLocationsRequest, ListStockRequest, Location, PutLocationRequest,
+};
 
 use super::{
     connection::Client,
-    failure::Result,
+    failure::{Failure, Result, reason},
     output::{Limit, Output},
 };
 
@@ -19,7 +21,7 @@ pub enum Command {
         /// Lower comes first when a cart names no locations
         #[arg(long, value_name = "N", allow_negative_numbers = true)]
         priority: Option<i32>,
-        /// Take no new holds; --paused=false resumes
+        /// Take no new holds at a location that exists; --paused=false resumes
         #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
         paused: Option<bool>,
     },
@@ -32,6 +34,19 @@ impl Command {
                 output.list(client.pages(ListLocationsRequest::default()), limit).await
             }
             Self::Set { name, priority, paused } => {
+                // Pausing a misspelt name would create it, and leave the real location selling.
+                if paused.is_some() {
+                    let request = ListStockRequest {
+                        location: name.clone(),
+                        page_size: 1,
+                        ..Default::default()
+                    };
+                    client.call(request).await.map_err(|status| match reason(&status) {
+                        ErrorReason::UnknownLocation => Failure::from(status)
+                            .advise("Without --paused, this command creates it."),
+                        _ => status.into(),
+                    })?;
+                }
                 let location = Some(Location { name, priority, paused });
                 let answer =
                     client.call(PutLocationRequest { location, ..Default::default() }).await?;

@@ -1,6 +1,6 @@
 //! `stockhold reservation`.
 
-use clap::{Subcommand, ValueEnum};
+use clap::{Subcommand, ValueEnum, builder::NonEmptyStringValueParser};
 use stockhold_proto::v1::{
     GetReservationRequest, ListReservationsRequest, ReleaseRequest, ReservationState,
 };
@@ -21,10 +21,10 @@ pub enum Command {
         #[arg(long)]
         state: Option<State>,
         /// Only those with this SKU
-        #[arg(long)]
+        #[arg(long, value_parser = NonEmptyStringValueParser::new())]
         sku: Option<String>,
         /// Only those with units at this location
-        #[arg(long)]
+        #[arg(long, value_parser = NonEmptyStringValueParser::new())]
         location: Option<String>,
         #[command(flatten)]
         limit: Limit,

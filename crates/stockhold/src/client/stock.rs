@@ -5,7 +5,7 @@ use std::{
     io::{self, IsTerminal},
 };
 
-use clap::Subcommand;
+use clap::{Subcommand, builder::NonEmptyStringValueParser};
 use stockhold_core::limits;
 use stockhold_proto::v1::{GetStockRequest, ListMovementsRequest, ListStockRequest};
 
@@ -30,7 +30,7 @@ pub enum Command {
     /// List levels by SKU
     List {
         /// Only at this location
-        #[arg(long)]
+        #[arg(long, value_parser = NonEmptyStringValueParser::new())]
         location: Option<String>,
         #[command(flatten)]
         limit: Limit,
@@ -55,7 +55,7 @@ pub enum Command {
     /// Print levels as CSV that `import` reads
     Export {
         /// Only at this location
-        #[arg(long)]
+        #[arg(long, value_parser = NonEmptyStringValueParser::new())]
         location: Option<String>,
     },
 }

@@ -1,8 +1,8 @@
 //! The `stockhold stock` commands that change one level, or two.
 
-use clap::Args;
+use clap::{Args, builder::NonEmptyStringValueParser};
 use prost_types::Timestamp;
-use stockhold_proto::v1::{stock_count::Guard, *};
+use stockhold_proto::v1::{ErrorReason, stock_count::Guard, *};
 use tonic::Status;
 
 use super::{
@@ -26,7 +26,7 @@ struct Record {
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
     /// Running the command again with the same id changes nothing [default: a new id]
-    #[arg(long, value_name = "ID")]
+    #[arg(long, value_name = "ID", value_parser = NonEmptyStringValueParser::new())]
     request_id: Option<String>,
 }
 
@@ -54,7 +54,7 @@ pub struct Set {
     #[arg(long, group = "guard")]
     overwrite: bool,
     /// Create the location if it is new
-    #[arg(long, alias = "create-location")]
+    #[arg(long)]
     create_locations: bool,
     #[command(flatten)]
     record: Record,
@@ -73,16 +73,15 @@ impl Set {
             create_locations,
             ..Default::default()
         };
-        let answer =
-            client.call(request).await.map_err(|status| match reason(&status).as_str() {
-                "GUARD_REQUIRED" => {
-                    Failure::from(status).advise("Add --expect N, --as-of TIME or --overwrite.")
-                }
-                "UNKNOWN_LOCATION" => {
-                    Failure::from(status).advise("--create-locations creates it.")
-                }
-                _ => write_failed(status, &id),
-            })?;
+        let answer = client.call(request).await.map_err(|status| match reason(&status) {
+            ErrorReason::GuardRequired => {
+                Failure::from(status).advise("Add --expect N, --as-of TIME or --overwrite.")
+            }
+            ErrorReason::UnknownLocation => {
+                Failure::from(status).advise("--create-locations creates it.")
+            }
+            _ => write_failed(status, &id),
+        })?;
         show(output, &answer.levels, &answer.superseded)
     }
 }

@@ -7,24 +7,13 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use futures::future::{BoxFuture, Either};
+use http::{Request, Response};
 use tonic::Status;
 use tonic::body::Body;
-use tonic::codegen::http::{Request, Response};
-use tower::{Layer, Service};
+use tower::Service;
 
 #[derive(Clone)]
-pub struct DeadlineLayer;
-
-impl<S> Layer<S> for DeadlineLayer {
-    type Service = Deadline<S>;
-
-    fn layer(&self, inner: S) -> Deadline<S> {
-        Deadline(inner)
-    }
-}
-
-#[derive(Clone)]
-pub struct Deadline<S>(S);
+pub struct Deadline<S>(pub S);
 
 impl<S> Service<Request<Body>> for Deadline<S>
 where

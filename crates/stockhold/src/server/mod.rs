@@ -104,7 +104,7 @@ pub async fn serve(
     }
     let server = limits::server()
         .layer(CallsLayer::new()?)
-        .layer(deadline::DeadlineLayer)
+        .layer(tower::layer::layer_fn(deadline::Deadline))
         .layer(Gate::layer(guard, Some(Arc::clone(&rollout))))
         .add_service(health)
         .add_service(reflection().build_v1()?.max_decoding_message_size(REFLECTION_BYTES))

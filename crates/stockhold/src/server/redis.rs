@@ -1,7 +1,5 @@
 //! The settings for a move from Redis.
 
-use std::convert::Infallible;
-use std::fmt::{self, Debug, Formatter};
 use std::sync::Arc;
 
 use clap::Args;
@@ -10,22 +8,12 @@ use stockhold_store::Store;
 
 use crate::database::period;
 
-/// It may hold a password. Any text parses, since clap would quote one that did not.
-#[derive(Clone)]
-struct Url(String);
-
-impl Debug for Url {
-    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
-        out.write_str("<hidden>")
-    }
-}
-
 /// Servers that share a database must agree on the first two.
-#[derive(Args, Clone, Debug)]
+#[derive(Args, Clone)]
 pub struct RedisArgs {
     /// The Redis that shops are moving from, such as redis://:password@host:6379/0
-    #[arg(long, env = "STOCKHOLD_REDIS_URL", hide_env_values = true, value_name = "URL", value_parser = |text: &str| Ok::<_, Infallible>(Url(text.to_owned())))]
-    redis_url: Option<Url>,
+    #[arg(long, env = "STOCKHOLD_REDIS_URL", hide_env_values = true, value_name = "URL")]
+    redis_url: Option<String>,
     /// The key of a SKU's counter in that Redis.
     #[arg(
         long,
@@ -43,7 +31,7 @@ pub struct RedisArgs {
 impl RedisArgs {
     pub async fn open(self, store: &Arc<Store>) -> anyhow::Result<Arc<Rollout>> {
         let Self { redis_url, redis_key: keys, mirror_timeout } = self;
-        let url = redis_url.map(|Url(url)| url).filter(|url| !url.is_empty());
+        let url = redis_url.filter(|url| !url.is_empty());
         let settings = url.map(|url| Settings { url, keys, patience: *mirror_timeout });
         Ok(Rollout::open(Arc::clone(store), settings).await?)
     }

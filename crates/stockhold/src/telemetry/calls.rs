@@ -7,16 +7,17 @@ use std::task::{Context, Poll};
 use std::time::Instant;
 
 use futures::future::{BoxFuture, Either, Ready, ready};
+use http::{HeaderMap, HeaderName, Request, Response};
 use opentelemetry::metrics::{BoundCounter, BoundHistogram, Histogram};
-use opentelemetry::propagation::{Extractor, TextMapPropagator};
+use opentelemetry::propagation::TextMapPropagator;
 use opentelemetry::trace::TraceContextExt;
 use opentelemetry::{KeyValue, global};
+use opentelemetry_http::HeaderExtractor;
 use opentelemetry_sdk::propagation::TraceContextPropagator;
 use prost_reflect::DescriptorPool;
 use stockhold_proto::v1::ErrorReason;
 use stockhold_store::{Caller, Origin, SECONDS, TRACE_TARGET};
 use tonic::body::Body;
-use tonic::codegen::http::{HeaderMap, HeaderName, Request, Response};
 use tonic::{Code, Status};
 use tower::{Layer, Service};
 use tracing::Span;
@@ -85,7 +86,7 @@ impl CallsLayer {
             .with_description("Calls refused with a reason; OVERLOADED is shed load")
             .build();
         let refusal = |reason: ErrorReason| {
-            let reason = reason.as_str_name().trim_start_matches("ERROR_REASON_");
+            let reason = reason.word();
             let series = refusals.bind(&[KeyValue::new("reason", reason)]);
             series.add(0);
             (reason, series)
@@ -157,18 +158,6 @@ fn caller(headers: &HeaderMap) -> Result<Option<Caller>, Status> {
         .map_err(|problem: &str| bad_request(vec![(CONN_TAG.to_string(), problem.into())]))
 }
 
-struct Headers<'a>(&'a HeaderMap);
-
-impl Extractor for Headers<'_> {
-    fn get(&self, name: &str) -> Option<&str> {
-        self.0.get(name)?.to_str().ok()
-    }
-
-    fn keys(&self) -> Vec<&str> {
-        self.0.keys().map(HeaderName::as_str).collect()
-    }
-}
-
 fn sampled_span(method: &str, headers: &HeaderMap) -> Option<Span> {
     let span = tracing::trace_span!(
         target: TRACE_TARGET,
@@ -182,7 +171,7 @@ fn sampled_span(method: &str, headers: &HeaderMap) -> Option<Span> {
     if span.is_disabled() {
         return None;
     }
-    span.set_parent(TraceContextPropagator::new().extract(&Headers(headers))).ok()?;
+    span.set_parent(TraceContextPropagator::new().extract(&HeaderExtractor(headers))).ok()?;
     span.context().span().span_context().is_sampled().then_some(span)
 }
 

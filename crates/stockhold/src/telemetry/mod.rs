@@ -9,6 +9,7 @@ mod scrape;
 use std::io::IsTerminal;
 use std::time::Duration;
 
+use anyhow::Context;
 use clap::{Args, ValueEnum};
 use opentelemetry::trace::TracerProvider;
 use opentelemetry_sdk::metrics::SdkMeterProvider;
@@ -59,8 +60,9 @@ impl Telemetry {
         } else {
             Self::default()
         };
-        let filter = EnvFilter::try_from_env("STOCKHOLD_LOG")
-            .unwrap_or_else(|_| EnvFilter::new("warn,stockhold=info"));
+        let filter = std::env::var("STOCKHOLD_LOG").ok().filter(|filter| !filter.is_empty());
+        let filter = EnvFilter::try_new(filter.as_deref().unwrap_or("warn,stockhold=info"))
+            .context("STOCKHOLD_LOG is not a valid filter")?;
         let logs = fmt::layer().with_writer(std::io::stderr);
         let logs = match args.log_format {
             LogFormat::Text => logs.with_ansi(std::io::stderr().is_terminal()).boxed(),

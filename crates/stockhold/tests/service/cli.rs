@@ -88,6 +88,8 @@ async fn policy_and_location_change_only_the_settings_that_are_named() {
     );
     cli.run("location set east --priority -1").await.ok();
     cli.run("location set east --paused").await.ok();
+    cli.run("location set eats --paused").await.exits(3, "Without --paused");
+    cli.run("stock export --location=").await.exits(2, "--location");
     assert_eq!(
         cli.run("location list").await.ok(),
         "LOCATION  PRIORITY  PAUSED\neast            -1  yes\nmain             0  no\n"

@@ -9,7 +9,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use sha2::{Digest, Sha256};
 use stockhold_core::limits;
 use stockhold_files::Count;
-use stockhold_proto::v1::{SetStockRequest, StockCount, stock_count::Guard};
+use stockhold_proto::v1::{ErrorReason, SetStockRequest, StockCount, stock_count::Guard};
 
 use super::{CALLS_IN_FLIGHT, Mode, progress::Progress};
 use crate::client::{
@@ -128,9 +128,9 @@ impl Batch<'_> {
         let Err(status) = client.call(request).await else {
             return Err(Exit::Other.because("the server accepted a count whose guard was wrong"));
         };
-        match reason(&status).as_str() {
-            "ID_REUSED" => Ok(true),
-            "STALE" | "UNKNOWN_LOCATION" => Ok(false),
+        match reason(&status) {
+            ErrorReason::IdReused => Ok(true),
+            ErrorReason::Stale | ErrorReason::UnknownLocation => Ok(false),
             _ => Err(status.into()),
         }
     }

@@ -2,6 +2,8 @@
 
 mod views;
 
+use std::io::ErrorKind;
+
 use clap::{Args, Subcommand, ValueEnum, value_parser};
 use stockhold_proto::v1::{
     GetRolloutStatusRequest, ReconcileRolloutRequest, RolloutMode, SetRolloutModeRequest,
@@ -166,7 +168,8 @@ async fn reconcile(
     }
 }
 
-/// Prints the shops as their pages come, and returns them.
+/// Prints the shops as their pages come, and returns them. Asking for a page is what changes its
+/// shops, so that goes on when the reader of the output has gone.
 async fn print_all<R: Paged<Item: View>>(
     client: &Client,
     output: &mut Output,
@@ -174,7 +177,11 @@ async fn print_all<R: Paged<Item: View>>(
 ) -> Result<Vec<R::Item>> {
     let (mut pages, mut all) = (client.pages(request), Vec::new());
     while let Some(shops) = pages.next().await? {
-        output.page(&shops)?;
+        if let Err(error) = output.page(&shops)
+            && error.kind() != ErrorKind::BrokenPipe
+        {
+            return Err(error.into());
+        }
         all.extend(shops);
     }
     output.say_if_empty();

@@ -22,7 +22,8 @@ pub struct AccessArgs {
     #[arg(long, env = "STOCKHOLD_TOKENS_FILE", hide_env_values = true, value_name = "FILE")]
     tokens_file: Option<PathBuf>,
     /// Serve TLS with this PEM certificate chain.
-    #[arg(long, env = "STOCKHOLD_TLS_CERT", value_name = "FILE", requires = "tls_key")]
+    #[arg(long, env = "STOCKHOLD_TLS_CERT", hide_env_values = true, value_name = "FILE")]
+    #[arg(requires = "tls_key")]
     tls_cert: Option<PathBuf>,
     /// The certificate's PEM private key.
     #[arg(long, env = "STOCKHOLD_TLS_KEY", hide_env_values = true, value_name = "FILE")]

@@ -1,7 +1,8 @@
 //! What clients can make the server hold: connections, calls and bytes.
 
 mod budget;
-mod connections;
+mod connection;
+mod listener;
 mod message;
 
 use std::time::Duration;
@@ -9,7 +10,7 @@ use std::time::Duration;
 use tonic::transport::Server;
 
 pub use self::budget::Budgets;
-pub use self::connections::{Listener, room_for_clients};
+pub use self::listener::{Listener, room_for_clients};
 pub use self::message::Message;
 
 /// Calls under way on one connection. A client queues the rest.

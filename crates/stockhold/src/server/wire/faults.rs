@@ -124,7 +124,7 @@ impl Faults {
         const YEAR_10000: i64 = 253_402_300_800;
         let valid =
             (1..YEAR_10000).contains(&time.seconds) && (0..1_000_000_000).contains(&time.nanos);
-        self.require(valid, field, "must be a time after 1970");
+        self.require(valid, field, "must be a time from 1970 to 9999, in seconds and nanoseconds");
         Time(if valid { time.seconds * 1_000_000 + i64::from(time.nanos / 1_000) } else { 0 })
     }
 

@@ -126,7 +126,7 @@ fn with_reason(
     metadata: HashMap<String, String>,
     more: Option<Any>,
 ) -> Status {
-    let reason = reason.as_str_name().trim_start_matches("ERROR_REASON_");
+    let reason = reason.word();
     let mut message = format!("{reason}: {text}");
     message.truncate(message.floor_char_boundary(MESSAGE_BYTES));
     let info =

@@ -37,6 +37,7 @@ async fn a_stray_argument_is_refused_without_being_quoted() {
     assert_says(&refusal(stockhold(&["migrate", &url])).await, "unexpected argument");
     assert_says(&refusal(stockhold(&[&url])).await, "unrecognized subcommand");
     assert_says(&refusal(stockhold(&["migrate", &format!("--url={url}")])).await, "'--url'");
+    assert_says(&refusal(stockhold(&["stock", "list", "--server", &url])).await, "--server");
 }
 
 /// The URL of `db` for an account whose password is a secret.

@@ -3,12 +3,27 @@
 use serde_json::Value;
 
 use super::*;
-use crate::cli_support::Cli;
+use crate::cli_support::{Cli, Ran};
 use crate::operations::{SCRAPED, until_metric};
 
 fn shops_in(rows: &[Value], mode: &str) -> Vec<i64> {
     let chosen = rows.iter().filter(|row| row["mode"] == format!("ROLLOUT_MODE_{mode}"));
     chosen.map(|row| row["shop_id"].as_i64().unwrap()).collect()
+}
+
+#[tokio::test]
+async fn every_shop_is_moved_though_nobody_reads_the_output() {
+    let redis = Redis::start().await;
+    let server = Server::start(&redis.flags(PATIENT)).await;
+    for shop in 1..=25 {
+        server.shop(shop).set("A=1").await;
+    }
+    let cli = Cli::of(&server);
+    let mut unread = cli.spawn("rollout set shadow --percent 100");
+    drop(unread.stdout.take());
+    Ran::from(unread).await.ok();
+    let status = cli.run("rollout status --percent 100 --skip-drift --json").await.json();
+    assert_eq!(shops_in(&status, "SHADOW").len(), 25);
 }
 
 #[tokio::test]

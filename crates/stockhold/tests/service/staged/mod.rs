@@ -6,6 +6,8 @@ mod overload;
 mod plans;
 mod pools;
 mod races;
+mod restore;
+mod stuck;
 mod wiretap;
 
 use sqlx::{AssertSqlSafe, MySqlConnection, Row};

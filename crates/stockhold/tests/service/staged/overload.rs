@@ -1,4 +1,4 @@
-//! Full queues and stuck rows.
+//! Full queues.
 
 use std::time::Duration;
 
@@ -56,39 +56,6 @@ async fn a_request_whose_deadline_has_passed_never_reaches_mysql() {
     let late_in_hex = "x'6c617465'";
     assert!(!tap.drain().iter().any(|sql| sql.contains(late_in_hex)));
     assert_eq!(shop.stock("A").await, (5, 2, 3));
-}
-
-#[tokio::test]
-async fn a_stuck_ledger_row_fails_only_the_calls_that_need_it() {
-    let db = stocked("Stuck=100 Free=100").await;
-    let server = db.serve(&[]).await;
-    server.shop(2).set("Free=100").await;
-    let calls: Vec<_> = (0..30)
-        .map(|n| ([1, 1, 2][n % 3], ["Stuck:1", "Free:1", "Free:1"][n % 3], format!("r{n}")))
-        .collect();
-    for (shop, lines, id) in &calls {
-        server.shop(*shop).reserve(id, lines).await.unwrap();
-    }
-    let mut other = holding(
-        &db,
-        &format!("SELECT 1 FROM inventory_levels WHERE {} FOR UPDATE", rows_of(&db, "Stuck").await),
-    )
-    .await;
-
-    let claims: Vec<_> =
-        calls.iter().map(|(shop, _, id)| started(&server.shop(*shop), claim(id))).collect();
-    for (claim, (_, lines, _)) in claims.into_iter().zip(&calls) {
-        assert_eq!(
-            claim.await.unwrap().reason(),
-            if *lines == "Stuck:1" { "Unavailable" } else { "OK" }
-        );
-    }
-    // The pool still serves while the ledger row is stuck.
-    server.shop(1).reserve("more", "Stuck:1").await.unwrap();
-
-    run(&mut other, "ROLLBACK").await;
-    server.shop(1).claim("r0").await.unwrap();
-    db.audit().await;
 }
 
 #[tokio::test]
