@@ -1,5 +1,7 @@
 //! A cart as it was asked for, and the same cart in terms of levels.
 
+use std::collections::BTreeMap;
+
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
@@ -21,13 +23,33 @@ pub enum Routing {
     PreferSingle,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Eq, Serialize, Deserialize)]
 pub struct Cart {
     pub lines: Vec<Line>,
     /// Best first. Empty: all of the shop's.
     pub locations: Vec<String>,
     pub routing: Routing,
     pub allow_partial: bool,
+    /// No part of what was asked for, so it is neither stored nor compared.
+    #[serde(skip)]
+    pub ration: Option<Box<Ration>>,
+}
+
+/// Bounds on what a partial cart gets, from someone who knows of holds that the ledger does not.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Ration {
+    /// The most units of each SKU that is listed.
+    pub most: BTreeMap<String, i64>,
+    /// With fewer units in all, the cart is refused.
+    pub least: i64,
+}
+
+impl PartialEq for Cart {
+    fn eq(&self, other: &Self) -> bool {
+        let Self { lines, locations, routing, allow_partial, ration: _ } = self;
+        (lines, locations, routing, allow_partial)
+            == (&other.lines, &other.locations, &other.routing, &other.allow_partial)
+    }
 }
 
 /// A cart with its names looked up.
@@ -39,6 +61,9 @@ pub struct Demand {
     pub(crate) common: Vec<LocationId>,
     pub(crate) routing: Routing,
     pub(crate) allow_partial: bool,
+    /// The cart's [`Ration`].
+    pub(crate) most: BTreeMap<ItemId, i64>,
+    pub(crate) least: i64,
 }
 
 #[derive(Debug)]
@@ -67,7 +92,7 @@ impl Cart {
 
     /// Where each line would come from if stock were ample, when no stock figure is needed to say.
     pub fn first_choices(&self, locations: &Locations) -> Option<Vec<LocationId>> {
-        if self.names().any(|name| locations.named(name).is_err()) {
+        if self.ration.is_some() || self.names().any(|name| locations.named(name).is_err()) {
             return None;
         }
         let first = |line| match self.list(line) {
@@ -113,13 +138,17 @@ impl Cart {
                 common.retain(|id| also.contains(id));
             }
         }
+        let ration = self.ration.as_deref();
+        let most = ration.iter().flat_map(|it| &it.most);
+        let most = most.filter_map(|(sku, &units)| Some((item(sku)?.id, units))).collect();
+        let least = ration.map_or(1, |it| it.least.max(1));
         let needs = self.lines.iter().zip(items).map(|(line, item)| Need {
             item: item.id,
             quantity: line.quantity,
             from: accepted(line, &item.locations),
         });
         let (routing, allow_partial) = (self.routing, self.allow_partial);
-        Ok(Demand { shop, lines: needs.collect(), common, routing, allow_partial })
+        Ok(Demand { shop, lines: needs.collect(), common, routing, allow_partial, most, least })
     }
 }
 

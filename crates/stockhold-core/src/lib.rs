@@ -20,7 +20,7 @@ mod sale;
 mod stock;
 
 pub use books::{Books, HoldKey, Movement, MovementKind};
-pub use cart::{Cart, Demand, Line, Routing};
+pub use cart::{Cart, Demand, Line, Ration, Routing};
 pub use catalog::{Item, Location, Locations};
 pub use checkout::{Action, Context};
 pub use ids::{BatchId, ItemId, LevelKey, LocationId, ShopId, Time};

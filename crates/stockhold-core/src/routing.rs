@@ -42,7 +42,7 @@ pub fn route(demand: &Demand, supply: impl Fn(LevelKey) -> i64) -> Result<Plan, 
             Some(single()).filter(|one| one.total == wanted).unwrap_or_else(spread)
         }
     };
-    if flow.total < wanted && !(demand.allow_partial && flow.total > 0) {
+    if flow.total < wanted && !(demand.allow_partial && flow.total >= demand.least) {
         return Err(Refusal::InsufficientStock(flow.shortages()));
     }
     let plan = flow.plan();
@@ -87,8 +87,11 @@ impl<'a> Flow<'a> {
             spent: HashSet::new(),
             total: 0,
         };
+        let mut rations = demand.most.clone();
         for (line, need) in demand.lines.iter().enumerate() {
-            let mut short = need.quantity;
+            let allowed =
+                rations.get(&need.item).map_or(need.quantity, |&it| it.min(need.quantity));
+            let mut short = allowed;
             for place in 0..flow.from[line].len() {
                 if short == 0 {
                     break;
@@ -105,7 +108,10 @@ impl<'a> Flow<'a> {
             {
                 short -= units;
             }
-            flow.total += need.quantity - short;
+            flow.total += allowed - short;
+            if let Some(ration) = rations.get_mut(&need.item) {
+                *ration -= allowed - short;
+            }
         }
         flow
     }

@@ -36,7 +36,7 @@ fn plan(
         locations: sites.iter().map(usize::to_string).collect(),
     };
     let cart =
-        Cart { lines: lines.iter().map(line).collect(), locations: vec![], routing, allow_partial };
+        Cart { lines: lines.iter().map(line).collect(), routing, allow_partial, ..Cart::default() };
     route(&cart.resolve(ShopId(1), &locations, |_| Some(&item))?, |key: LevelKey| {
         stock[key.location.0 as usize]
     })

@@ -120,6 +120,7 @@ mod tests {
             locations: vec!["y".into()],
             routing: Routing::Single,
             allow_partial: true,
+            ration: None,
         };
         let (item, location, location_name) = (ItemId(11), LocationId(12), "x".into());
         let allocations = vec![Allocation {

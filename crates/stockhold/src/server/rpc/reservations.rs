@@ -68,7 +68,7 @@ fn cart(
         v1::Routing::SingleLocation => Routing::Single,
         v1::Routing::PreferSingleLocation => Routing::PreferSingle,
     };
-    let cart = Cart { lines, locations, routing, allow_partial };
+    let cart = Cart { lines, locations, routing, allow_partial, ration: None };
     faults.require(
         cart.bytes() <= limits::CART_BYTES,
         "lines",
