@@ -65,7 +65,7 @@ impl Bridge {
 
     async fn would_grant(&self, side: Side, shop: ShopId, want: &Want) -> Result<bool> {
         if side == Side::Redis {
-            return Ok(matches!(self.redis.take(shop, None, want).await?, Verdict::Granted { .. }));
+            return Ok(matches!(self.redis.take(shop, None, want).await?, Verdict::Granted(_)));
         }
         let supplies = self.supplies(shop, &want.skus()).await?;
         let has = |sku, units| supplies.get(sku).is_some_and(|it| it.untracked || it.free >= units);

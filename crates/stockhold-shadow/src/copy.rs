@@ -1,23 +1,14 @@
 //! Brings a hold's two copies together. MySQL's is right, unless it is owed an answer.
 
 use std::collections::HashMap;
-use std::time::Duration;
 
 use futures::future::join_all;
-use stockhold_core::{Action, Refusal, Reservation, ShopId, State, Time};
+use stockhold_core::{Action, Refusal, Reservation, ShopId, State};
 use stockhold_store::Error::Refused;
 
-use crate::redis::{BATCH, Record};
-use crate::shadow::Grant;
+use crate::redis::{BATCH, Record, Turn};
 use crate::units;
 use crate::{Bridge, Error, Mismatch, Result};
-
-/// The ttl for the copy of a hold that has already run out, so that a late Claim finds it.
-const MOMENT: Duration = Duration::from_micros(1);
-/// The ttl for a hold that has run out, while it is given the Amend that it is owed.
-const TO_AMEND: Duration = Duration::from_secs(5);
-/// A difference in expiry that is put down to the two clocks, and not to an Extend.
-const SKEW: Duration = Duration::from_millis(500);
 
 /// One reservation id in both stores. Redis was read first.
 pub struct Pair {
@@ -63,24 +54,42 @@ impl Bridge {
 
     async fn mend_one(&self, shop: ShopId, Pair { id, record, mut stored }: Pair) -> Result<()> {
         if let Some(view) = record.view.as_ref().filter(|_| record.owed) {
-            stored = match self.pay(view, stored, record.read_at).await {
+            stored = match self.pay(view, &record, stored).await {
                 Ok(stored) => Some(stored),
                 // The buyer was told yes, so the units stay taken and it is tried again.
-                Err(Error::Store(Refused(refusal))) if view.state == State::Held => {
-                    if self.redis.mark_unbacked(shop, &id).await? {
-                        self.tally.mismatch(shop, Mismatch::Unbacked, &id, refusal);
-                    }
-                    return Ok(());
+                Err(Error::Store(Refused(refusal)))
+                    if matches!(view.state, State::Held | State::Claimed) =>
+                {
+                    return self.report_unbacked(view, &record, refusal).await;
                 }
-                Err(Error::Store(Refused(refusal))) => self.write_off(view, refusal).await?,
+                Err(Error::Store(Refused(refusal))) => {
+                    self.write_off(view, &record, refusal).await?
+                }
                 Err(error) => return Err(error),
             };
         }
-        self.redis.mend(shop, (&id, record.revision), stored.as_ref()).await
+        self.redis.mend((shop, &id), &record, stored.as_ref()).await
+    }
+
+    async fn report_unbacked(
+        &self,
+        view: &Reservation,
+        record: &Record,
+        why: Refusal,
+    ) -> Result<()> {
+        if self.redis.mark_unbacked(view.shop, &view.id, record.revision).await? {
+            self.tally.mismatch(view.shop, Mismatch::Unbacked, &view.id, why);
+        }
+        Ok(())
     }
 
     /// Gives up an answer that MySQL refuses for a hold that is over. Returns what MySQL then has.
-    async fn write_off(&self, view: &Reservation, refusal: Refusal) -> Result<Option<Reservation>> {
+    async fn write_off(
+        &self,
+        view: &Reservation,
+        record: &Record,
+        refusal: Refusal,
+    ) -> Result<Option<Reservation>> {
         let stored = self.stored(view.shop, &view.id).await?;
         let lacks_amend = |it: &Reservation| {
             it.ended_at().is_none() && it.contents.version < view.contents.version
@@ -88,9 +97,7 @@ impl Bridge {
         if !stored.as_ref().is_some_and(lacks_amend) {
             return Ok(stored);
         }
-        if self.redis.mark_unbacked(view.shop, &view.id).await? {
-            self.tally.mismatch(view.shop, Mismatch::Unbacked, &view.id, refusal);
-        }
+        self.report_unbacked(view, record, refusal).await?;
         // A late Claim must not sell the cart that the buyer replaced.
         let release = Action::Release { keep_claimable: false };
         match self.store.checkout(view.shop, view.id.clone(), release).await {
@@ -99,64 +106,15 @@ impl Bridge {
         }
     }
 
-    /// Gives MySQL every answer that it is owed for a shop, as far as it takes them.
-    pub(crate) async fn pay_all(&self, shop: ShopId) -> Result<()> {
-        for ids in self.redis.owed(shop).await?.chunks(BATCH) {
-            let mut pairs = self.pairs(shop, ids).await?;
-            pairs.retain(|pair| pair.record.owed);
-            self.mend(shop, pairs).await?;
+    /// Gives MySQL the answers that it is owed in these turns, as far as it takes them.
+    pub(crate) async fn pay_in_turn(&self, shop: ShopId, turns: &[Turn]) -> Result<()> {
+        for ids in self.redis.owed(shop, turns).await? {
+            for ids in ids.chunks(BATCH) {
+                let mut pairs = self.pairs(shop, ids).await?;
+                pairs.retain(|pair| pair.record.owed);
+                self.mend(shop, pairs).await?;
+            }
         }
         Ok(())
-    }
-
-    /// Gives MySQL the answer that it is owed for a hold, ahead of a new request about that hold.
-    pub(crate) async fn pay_first(&self, grant: &Grant) -> Result<()> {
-        let Some(view) = &grant.record.view else { return Ok(()) };
-        match self.pay(view, self.stored(grant.shop, &grant.id).await?, grant.at).await {
-            Err(Error::Store(Refused(Refusal::InsufficientStock(short))))
-                if grant.action.cart().is_none() =>
-            {
-                Err(Refusal::Expired(short).into())
-            }
-            paid => paid.map(drop),
-        }
-    }
-
-    /// Sends MySQL the requests that turn `stored` into `view`. Each is harmless if repeated.
-    async fn pay(
-        &self,
-        view: &Reservation,
-        stored: Option<Reservation>,
-        now: Time,
-    ) -> Result<Reservation> {
-        let send = |action| self.store.checkout(view.shop, view.id.clone(), action);
-        let (cart, version) = (&view.contents.cart, view.contents.version);
-        let left = u64::try_from(view.due_at.0 - now.0).unwrap_or_default();
-        let ttl = Duration::from_micros(left).max(MOMENT);
-        Ok(match (view.state, stored) {
-            (_, Some(stored)) if stored.ended_at().is_some() => stored,
-            (State::Released, _) => send(Action::Release { keep_claimable: false }).await?,
-            (_, None) => send(Action::Reserve { cart: cart.clone(), ttl }).await?,
-            (State::Held, Some(mut stored)) => {
-                if stored.state != State::Held || stored.due_at + SKEW < view.due_at {
-                    stored = send(Action::Extend { ttl }).await?;
-                }
-                if stored.contents.version < version {
-                    stored =
-                        send(Action::Amend { version: version - 1, cart: cart.clone() }).await?;
-                }
-                stored
-            }
-            (_, Some(stored)) => {
-                // A late Claim sells the last cart, and only a live hold can be amended.
-                if stored.contents.version < version {
-                    if stored.state != State::Held || stored.due_at < now + TO_AMEND {
-                        send(Action::Extend { ttl: TO_AMEND }).await?;
-                    }
-                    send(Action::Amend { version: version - 1, cart: cart.clone() }).await?;
-                }
-                send(Action::Release { keep_claimable: true }).await?
-            }
-        })
     }
 }

@@ -65,8 +65,7 @@ impl Bridge {
 
     async fn tell_redis(&self, answer: &Reservation) -> Result<()> {
         let shop = answer.shop;
-        // Revision 0: only a first answer or an ending is sure not to have been overtaken.
-        if self.tally.timed(shop, Side::Redis, self.redis.confirm(0, answer)).await? {
+        if self.tally.timed(shop, Side::Redis, self.redis.tell(answer)).await? {
             // The units may come from a release or a delivery that is still on its way to Redis.
             tokio::time::sleep(SETTLE).await;
             let want = Want::of_cart(&answer.contents.cart);

@@ -12,7 +12,7 @@ use stockhold_store::ReservationFilter;
 use tokio::time::sleep;
 
 use crate::copy::Pair;
-use crate::redis::{BATCH, Correction};
+use crate::redis::{BATCH, Correction, Turn};
 use crate::stock::Supply;
 use crate::{Bridge, Result};
 
@@ -59,7 +59,7 @@ impl Bridge {
 
     /// Holds come first: a counter that is seen for the first time must allow for them.
     pub(crate) async fn reconcile(&self, shop: ShopId, correction: Correction) -> Result<()> {
-        self.pay_all(shop).await?;
+        self.pay_in_turn(shop, Turn::ALL).await?;
         self.differing_holds(shop, true).await?;
         self.rebase_all(shop, correction).await
     }
@@ -78,6 +78,7 @@ impl Bridge {
                 let pairs = self.disagreeing(shop, batch).await?;
                 ids.extend(pairs.iter().map(|pair| pair.id.clone()));
                 if mend {
+                    self.pay_in_turn(shop, Turn::URGENT).await?;
                     self.mend(shop, pairs).await?;
                 }
             }
@@ -87,7 +88,8 @@ impl Bridge {
 
     /// The holds that differ at first sight: those of Redis, and then those of MySQL.
     async fn suspects(&self, shop: ShopId) -> Result<Vec<String>> {
-        let mut suspects = HashSet::new();
+        let owed = self.redis.owed(shop, Turn::ALL).await?;
+        let mut suspects: HashSet<_> = owed.into_iter().flatten().collect();
         let mut cursor = 0;
         loop {
             let (next, ids) = self.redis.scan_held(shop, cursor).await?;

@@ -13,9 +13,13 @@ mod compare;
 mod copy;
 mod cutover;
 mod drift;
+mod follow;
 mod keys;
 mod modes;
 mod moves;
+mod owed;
+mod predict;
+mod readiness;
 mod redis;
 mod report;
 mod shadow;
@@ -40,6 +44,8 @@ pub use crate::keys::KeyTemplate;
 pub use crate::modes::LEASE;
 use crate::modes::Modes;
 pub use crate::moves::Choice;
+use crate::readiness::Pulse;
+pub use crate::readiness::Readiness;
 use crate::redis::Redis;
 pub use crate::report::{Latency, Report};
 pub use crate::tally::Mismatch;
@@ -99,6 +105,7 @@ struct Bridge {
     /// Shops for which a write to Redis was lost.
     behind: Mutex<HashSet<ShopId>>,
     enrolling: tokio::sync::Mutex<()>,
+    pulse: Mutex<Option<Pulse>>,
     mirrors: Arc<Semaphore>,
     comparisons: Arc<Semaphore>,
     /// Work that must outlive its caller.
@@ -119,6 +126,7 @@ impl Rollout {
                 patience,
                 behind: Mutex::default(),
                 enrolling: tokio::sync::Mutex::default(),
+                pulse: Mutex::default(),
                 mirrors: Arc::new(Semaphore::new(WAITING_MIRRORS)),
                 comparisons: Arc::new(Semaphore::new(COMPARISONS)),
                 tasks: TaskTracker::new(),

@@ -10,7 +10,7 @@ use stockhold_store::{Mode, Page, ShopMode};
 use tokio::sync::MutexGuard;
 
 use crate::drift::SETTLE;
-use crate::redis::{Correction, Fence, FenceStep};
+use crate::redis::{Correction, Fence, FenceStep, Turn};
 use crate::{Bridge, Drift, Error, Result, Rollout, joined};
 
 pub enum Choice {
@@ -88,8 +88,7 @@ impl Rollout {
         last_kill: Option<Time>,
     ) -> Result<()> {
         let needs_redis = to != Mode::Mysql || (from.mode == Mode::Shadow && !force);
-        if !needs_redis && self.bridge.is_none() || (from.mode, to) == (Mode::Cutover, Mode::Mysql)
-        {
+        if !needs_redis && self.bridge.is_none() {
             return if from.mode == to {
                 Ok(())
             } else {
@@ -155,6 +154,8 @@ impl Bridge {
                     unless_forced(self.check_counters(from.shop).await)?;
                 }
             }
+            // A forced cut-over may have left sales unpaid, and mysql mode would never look.
+            (Mode::Cutover, Mode::Mysql) => unless_forced(self.pay_off(from.shop).await)?,
             (Mode::Cutover, _) => unless_forced(self.redis.check().await)?,
             (Mode::Shadow, _) => {
                 if !force {
@@ -182,17 +183,22 @@ impl Bridge {
     /// Afterwards MySQL has every hold, and Redis grants no more alone.
     async fn close_fence(&self, shop: ShopMode) -> Result<()> {
         self.redis.move_fence(shop, FenceStep::Close).await?;
+        self.pay_off(shop.shop).await
+    }
+
+    /// Refuses unless MySQL takes every answer that it is owed.
+    async fn pay_off(&self, shop: ShopId) -> Result<()> {
         let mut owed = 0;
         // A hold that a checkout is changing is paid by that checkout.
         for _ in 0..5 {
-            self.pay_all(shop.shop).await?;
-            owed = self.redis.owed(shop.shop).await?.len();
+            self.pay_in_turn(shop, Turn::ALL).await?;
+            owed = self.redis.owed(shop, Turn::ALL).await?.concat().len();
             if owed == 0 {
                 return Ok(());
             }
             tokio::time::sleep(SETTLE).await;
         }
-        Err(Error::Refused(format!("drift: MySQL lacks {owed} holds that Redis granted")))
+        Err(Error::Refused(format!("drift: MySQL lacks {owed} answers that Redis gave alone")))
     }
 
     /// For a shop in mysql mode, whose checkouts keep passing Redis by: only what others have done

@@ -1,44 +1,24 @@
 //! Shadow mode: Redis is asked first, and MySQL follows.
 //!
-//! Units are taken in Redis before MySQL and given back after it, so a counter that is right never
-//! shows more than MySQL could grant.
+//! Units are taken in Redis before MySQL, and given back in MySQL before it sees the next cart that
+//! has them. So a counter that is right never shows more than MySQL could grant.
 
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::{Arc, OnceLock};
 
-use stockhold_core::{Action, Refusal, Reservation, ShopId, State, Time};
+use stockhold_core::{Action, Refusal, Reservation, ShopId};
 use stockhold_store::Error::{Conflict, Refused};
 use stockhold_store::{Origin, ShopMode};
 use tokio::time::timeout;
 
-use crate::redis::{Correction, Record, Verdict};
+use crate::follow::Grant;
+use crate::redis::{Ask, Correction, Record, Verdict};
 use crate::tally::Side;
 use crate::units::{self, Want};
 use crate::{Bridge, Error, Mismatch, Result, joined};
 
 /// Tries for one request: its record can change under it, and its counters may have to be made.
 const TRIES: usize = 20;
-
-/// Redis's consent to a request.
-pub struct Grant {
-    pub shop: ShopId,
-    pub id: String,
-    pub action: Action,
-    pub want: Want,
-    /// The record as it was before.
-    pub record: Record,
-    pub at: Time,
-    /// False for a partial cart that got less than it asked for.
-    pub whole: bool,
-    /// MySQL's decision, from before Redis is told of it.
-    decided: OnceLock<Result<Reservation, Refusal>>,
-}
-
-impl Grant {
-    /// The record's revision after the grant.
-    pub fn revision(&self) -> i64 {
-        self.record.revision + 1
-    }
-}
 
 impl Bridge {
     pub(crate) async fn shadow(
@@ -48,8 +28,9 @@ impl Bridge {
         action: Action,
     ) -> Result<Reservation> {
         let shop = mode.shop;
-        let grant = match self.ask_redis(shop, &id, &action).await {
-            Ok(grant) => Arc::new(grant),
+        let grant = match self.ask_redis(mode, &id, &action).await {
+            Ok(Continue(grant)) => Arc::new(grant),
+            Ok(Break(answer)) => return Ok(answer),
             Err(error @ Error::Redis(_)) => {
                 return self.without_redis(shop, id, action, error).await;
             }
@@ -74,25 +55,41 @@ impl Bridge {
         }
     }
 
-    async fn ask_redis(self: &Arc<Self>, shop: ShopId, id: &str, action: &Action) -> Result<Grant> {
+    /// Breaks with the answer if there is nothing for MySQL to do.
+    async fn ask_redis(
+        self: &Arc<Self>,
+        mode: ShopMode,
+        id: &str,
+        action: &Action,
+    ) -> Result<ControlFlow<Reservation, Grant>> {
+        let shop = mode.shop;
         let mut record = match action {
             Action::Reserve { .. } => Record::default(),
             _ => self.redis.record(shop, id).await?,
         };
         // The units of a hold that Redis has forgotten, or never knew, must be checked too.
-        let is_unknown = record.view.is_none() && !record.ended;
-        if is_unknown && !action.creates() && self.learn(shop, id, &record).await? {
+        if record.view.is_none() && !action.creates() && self.learn(shop, id, &record).await? {
             record = self.redis.record(shop, id).await?;
         }
         let mut rebased = Vec::new();
         for _ in 0..TRIES {
-            let want = Want::of(action, &record);
-            let take = self.redis.take(shop, Some((id, record.revision)), &want);
+            if let Some(answer) = self.answer_unchanged(mode, (id, action), &record).await? {
+                return Ok(Break(answer));
+            }
+            let (ask, want) = (Ask::of(action, &record), Want::of(action, &record));
+            let take = self.redis.take(shop, Some((id, record.revision, &ask)), &want);
             match self.tally.timed(shop, Side::Redis, take).await? {
-                Verdict::Granted { at, whole } => {
-                    let (id, action) = (id.to_owned(), action.clone());
-                    let decided = OnceLock::new();
-                    return Ok(Grant { shop, id, action, want, record, at, whole, decided });
+                Verdict::Granted(consent) => {
+                    let (id, mut action, decided) =
+                        (id.to_owned(), action.clone(), OnceLock::new());
+                    // MySQL would fill a partial cart with units whose holders only Redis knows.
+                    if let Action::Reserve { cart, .. } | Action::Amend { cart, .. } = &mut action
+                        && !consent.short.is_empty()
+                    {
+                        *cart = units::rationed(cart, consent.short.clone(), 0);
+                    }
+                    let grant = Grant { shop, id, action, ask, want, record, consent, decided };
+                    return Ok(Continue(grant));
                 }
                 Verdict::Changed => {}
                 Verdict::Missing(skus) if skus == rebased => {
@@ -121,7 +118,7 @@ impl Bridge {
         let stored = self.stored(shop, id).await?;
         let is_news = !record.owed && stored.is_some() && stored != record.view;
         if is_news {
-            self.redis.put(shop, (id, record.revision), stored.as_ref()).await?;
+            self.redis.mend((shop, id), record, stored.as_ref()).await?;
         }
         Ok(is_news)
     }
@@ -138,58 +135,8 @@ impl Bridge {
         matches!(timeout(self.patience, learning).await, Ok(Ok(Ok(true))))
     }
 
-    /// Gives MySQL the request that Redis has granted, and Redis the outcome.
-    async fn follow(self: Arc<Self>, grant: Arc<Grant>) -> Result<Reservation> {
-        let Grant { shop, ref id, ref action, .. } = *grant;
-        if grant.record.owed && !matches!(action, Action::Release { keep_claimable: false }) {
-            self.pay_first(&grant).await?;
-        }
-        let checkout = self.store.checkout(shop, id.clone(), action.clone());
-        let outcome = self.tally.timed(shop, Side::Mysql, checkout).await;
-        match &outcome {
-            Ok(answer) => drop(grant.decided.set(Ok(answer.clone()))),
-            Err(Refused(refusal)) => drop(grant.decided.set(Err(refusal.clone()))),
-            Err(_) => {}
-        }
-        match &outcome {
-            Err(Refused(refusal)) if units::is_for_stock(refusal) => {
-                let by_location = action.cart().is_some_and(units::minds_locations);
-                let kind = if by_location { Mismatch::Location } else { Mismatch::MysqlRefused };
-                self.tally.mismatch(shop, kind, id, grant.want.describe());
-            }
-            Ok(_) | Err(Refused(_)) => self.tally.agreed(shop),
-            Err(_) => {}
-        }
-        let told = match &outcome {
-            Ok(answer) => self.confirm(&grant, answer).await,
-            Err(Refused(refusal)) => self.undo(&grant, refusal).await,
-            // The hold stays in Redis's queue until MySQL says whether the request committed.
-            Err(_) => Ok(()),
-        };
-        if let Err(error @ Error::Redis(_)) = told {
-            self.fell_behind(shop, id, error);
-        }
-        Ok(outcome?)
-    }
-
-    async fn confirm(&self, grant: &Grant, answer: &Reservation) -> Result<()> {
-        self.redis.confirm(grant.revision(), answer).await?;
-        // Redis took the repeat of a sold cart for a new one. The next cart may need those units.
-        if answer.state == State::Claimed && matches!(grant.action, Action::Reserve { .. }) {
-            self.rebase(grant.shop, &grant.want.skus(), Correction::None).await?;
-        }
-        Ok(())
-    }
-
-    async fn undo(&self, grant: &Grant, refusal: &Refusal) -> Result<()> {
-        let stored = match (&grant.action, refusal) {
-            (Action::Reserve { .. }, Refusal::InsufficientStock(_)) => None,
-            _ => self.stored(grant.shop, &grant.id).await?,
-        };
-        self.redis.put(grant.shop, (&grant.id, grant.revision()), stored.as_ref()).await
-    }
-
-    /// Ending a hold takes no new units, so a payment need not fail for want of Redis.
+    /// MySQL answers only for a reservation that has ended. Any other may have been released,
+    /// amended or sold by an answer that only Redis has.
     async fn without_redis(
         &self,
         shop: ShopId,
@@ -198,13 +145,11 @@ impl Bridge {
         error: Error,
     ) -> Result<Reservation> {
         self.fell_behind(shop, &id, &error);
-        let needs_no_units = match action {
-            Action::Release { .. } => true,
-            Action::Claim { .. } => {
-                self.stored(shop, &id).await?.is_some_and(|it| it.state != State::Expired)
+        match self.stored(shop, &id).await {
+            Ok(Some(stored)) if stored.ended_at().is_some() => {
+                Ok(self.store.checkout(shop, id, action).await?)
             }
-            _ => false,
-        };
-        if needs_no_units { Ok(self.store.checkout(shop, id, action).await?) } else { Err(error) }
+            _ => Err(error),
+        }
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use stockhold_store::{Mode, ShopMode};
 use tokio::time::sleep;
 
-use crate::redis::{BATCH, Correction, Fence, FenceStep};
+use crate::redis::{BATCH, Correction, Fence, FenceStep, Turn};
 use crate::{Bridge, LEASE, Result, Rollout};
 
 const READ_MODES: Duration = Duration::from_millis(500);
@@ -90,6 +90,7 @@ impl Bridge {
                 }
                 let (ids, skus) = self.redis.chores(shop).await?;
                 has_backlog |= ids.len() == BATCH;
+                self.pay_in_turn(shop, Turn::URGENT).await?;
                 self.mend(shop, self.pairs(shop, &ids).await?).await?;
                 self.rebase(shop, &skus, Correction::None).await?;
             }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
-use stockhold_core::{Action, Cart, Refusal, Reservation, Routing, Shortage, State};
+use stockhold_core::{Action, Cart, Ration, Refusal, Reservation, Routing, Shortage, State};
 
 use crate::redis::Record;
 
@@ -14,7 +14,6 @@ pub type Units = BTreeMap<String, i64>;
 pub struct Want {
     pub units: Units,
     pub partial: bool,
-    pub claim: bool,
 }
 
 fn sum<'a>(lines: impl Iterator<Item = (&'a str, i64)>) -> Units {
@@ -25,7 +24,7 @@ fn sum<'a>(lines: impl Iterator<Item = (&'a str, i64)>) -> Units {
     units
 }
 
-fn allocated(reservation: &Reservation) -> Units {
+pub fn allocated(reservation: &Reservation) -> Units {
     let counted = reservation.allocations().iter().filter(|units| units.counted);
     sum(counted.map(|units| (reservation.sku(units), units.quantity)))
 }
@@ -33,6 +32,12 @@ fn allocated(reservation: &Reservation) -> Units {
 /// The reservation's units if it is in `state`, and otherwise none.
 pub fn in_state(reservation: Option<&Reservation>, state: State) -> Units {
     reservation.filter(|it| it.state == state).map(allocated).unwrap_or_default()
+}
+
+/// The cart, with a [`Ration`] if it is one that may get less than it asks for.
+pub fn rationed(cart: &Cart, most: Units, least: i64) -> Cart {
+    let ration = cart.allow_partial.then(|| Box::new(Ration { most, least }));
+    Cart { ration, ..cart.clone() }
 }
 
 /// Whether a cart may be refused although its SKUs' totals cover it.
@@ -53,16 +58,14 @@ pub fn is_for_stock(refusal: &Refusal) -> bool {
 impl Want {
     pub fn of_cart(cart: &Cart) -> Self {
         let units = sum(cart.lines.iter().map(|line| (line.sku.as_str(), line.quantity)));
-        Self { units, partial: cart.allow_partial, claim: false }
+        Self { units, partial: cart.allow_partial }
     }
 
     /// Nothing for a request that only gives back, is a repeat, or that MySQL will refuse anyway.
     pub fn of(action: &Action, record: &Record) -> Self {
         let open = record.view.as_ref().filter(|view| view.ended_at().is_none());
         match (action, open) {
-            (Action::Reserve { cart, .. }, _) if record.view.is_none() && !record.ended => {
-                Self::of_cart(cart)
-            }
+            (Action::Reserve { cart, .. }, _) if record.view.is_none() => Self::of_cart(cart),
             (Action::Amend { version, cart }, Some(view))
                 if view.state == State::Held && *version == view.contents.version =>
             {
@@ -80,7 +83,7 @@ impl Want {
                     };
                     units = units.into_iter().filter_map(part).collect();
                 }
-                Self { units, partial: false, claim: true }
+                Self { units, partial: false }
             }
             _ => Self::default(),
         }

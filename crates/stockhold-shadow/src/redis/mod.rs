@@ -1,9 +1,11 @@
 //! Everything that is said to Redis. `lua/prelude.lua` describes what is kept there.
 
+mod ask;
 mod fence;
 mod holds;
 mod items;
 mod link;
+mod owed;
 
 use std::sync::LazyLock;
 
@@ -11,10 +13,12 @@ use redis::{FromRedisValue, Script};
 use serde_json::{Value, json};
 use stockhold_core::ShopId;
 
+pub use self::ask::{Ask, Consent, RENEW_EVERY, Verdict};
 pub use self::fence::{Fence, FenceStep};
-pub use self::holds::{Record, Verdict};
+pub use self::holds::Record;
 pub use self::items::Correction;
 use self::link::Link;
+pub use self::owed::Turn;
 use crate::{KeyTemplate, Result};
 
 macro_rules! script {
@@ -32,9 +36,11 @@ script!(FENCE, "lua/fence.lua");
 script!(FENCES, "lua/fences.lua");
 script!(ITEMS, "lua/items.lua");
 script!(LOOK, "lua/look.lua");
+script!(OWED, "lua/owed.lua");
 script!(PROMISE, "lua/promise.lua");
 script!(PUT, "lua/put.lua");
 script!(REBASE, "lua/rebase.lua");
+script!(RENEW, "lua/renew.lua");
 script!(TAKE, "lua/take.lua");
 script!(UNBACKED, "lua/unbacked.lua");
 
@@ -87,6 +93,11 @@ impl Redis {
     /// Fails unless Redis answers and runs scripts.
     pub async fn check(&self) -> Result<()> {
         self.fences(&[]).await.map(drop)
+    }
+
+    /// Adds to the count of the times that a server has reached MySQL, and returns it.
+    pub async fn pulse(&self, beats: i64) -> Result<i64> {
+        self.command(redis::cmd("INCRBY").arg("stockhold:pulse").arg(beats)).await
     }
 
     pub async fn due_shops(&self) -> Result<Vec<ShopId>> {

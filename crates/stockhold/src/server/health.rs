@@ -1,11 +1,11 @@
-//! gRPC health: serving only while the database answers and its schema fits.
+//! gRPC health: serving while the database answers and its schema fits, or Redis stands in for it.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use stockhold_proto::v1::{reservation_service_server, stock_service_server};
-use stockhold_store::Store;
+use stockhold_shadow::{Readiness, Rollout};
 use tokio_util::sync::CancellationToken;
 use tonic_health::ServingStatus;
 use tonic_health::pb::health_server::{Health, HealthServer};
@@ -24,18 +24,21 @@ const SERVICES: [&str; 3] =
     ["", reservation_service_server::SERVICE_NAME, stock_service_server::SERVICE_NAME];
 
 /// The health service, kept up to date until the server drains.
-pub async fn service(store: Arc<Store>, draining: CancellationToken) -> HealthServer<impl Health> {
+pub async fn service(
+    rollout: Arc<Rollout>,
+    draining: CancellationToken,
+) -> HealthServer<impl Health> {
     let (mut reporter, service) = tonic_health::server::health_reporter();
-    let mut serving = check(&store, &reporter, None).await;
+    let mut readiness = check(&rollout, &reporter, None).await;
     tokio::spawn(async move {
         let watch = async {
             loop {
                 tokio::time::sleep(INTERVAL).await;
-                serving = check(&store, &reporter, Some(serving)).await;
+                readiness = check(&rollout, &reporter, Some(readiness)).await;
             }
         };
         draining.run_until_cancelled(watch).await;
-        report(&reporter, ServingStatus::NotServing).await;
+        report(&reporter, Readiness::NotReady).await;
         // This ends the Watch streams, which would otherwise hold up the drain.
         for name in SERVICES {
             reporter.clear_service_status(name).await;
@@ -53,28 +56,36 @@ pub fn serve_alone(health: HealthServer<impl Health>, address: SocketAddr) -> an
     Ok(())
 }
 
-async fn check(store: &Store, reporter: &HealthReporter, was_serving: Option<bool>) -> bool {
-    let outcome = store.check().await;
-    if was_serving != Some(outcome.is_ok()) {
+async fn check(rollout: &Rollout, reporter: &HealthReporter, was: Option<Readiness>) -> Readiness {
+    let outcome = rollout.store().check().await;
+    let readiness = rollout.readiness(&outcome).await;
+    if was != Some(readiness) {
         match &outcome {
             Ok(()) => tracing::info!("ready"),
+            Err(error) if readiness == Readiness::OnRedis => {
+                tracing::warn!(%error, "ready only for checkouts in shadow mode");
+            }
             Err(error) => tracing::warn!(%error, "not ready"),
         }
-        report(
-            reporter,
-            if outcome.is_ok() { ServingStatus::Serving } else { ServingStatus::NotServing },
-        )
-        .await;
+        report(reporter, readiness).await;
     }
-    outcome.is_ok()
+    readiness
 }
 
-async fn report(reporter: &HealthReporter, status: ServingStatus) {
+async fn report(reporter: &HealthReporter, readiness: Readiness) {
     let meter = opentelemetry::global::meter("stockhold");
-    let ready =
-        meter.u64_gauge("stockhold.ready").with_description("1 while the server is SERVING");
-    ready.build().record((status == ServingStatus::Serving).into(), &[]);
+    let ready = meter
+        .u64_gauge("stockhold.ready")
+        .with_description("1 while the server is SERVING and has its database");
+    ready.build().record((readiness == Readiness::Ready).into(), &[]);
     for name in SERVICES {
+        let status = match readiness {
+            Readiness::Ready => ServingStatus::Serving,
+            Readiness::OnRedis if name != stock_service_server::SERVICE_NAME => {
+                ServingStatus::Serving
+            }
+            _ => ServingStatus::NotServing,
+        };
         reporter.set_service_status(name, status).await;
     }
 }

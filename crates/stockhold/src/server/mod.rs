@@ -98,7 +98,7 @@ pub async fn serve(
             // Without these grpcurl prints error details as base64.
             .register_encoded_file_descriptor_set(tonic_types::pb::FILE_DESCRIPTOR_SET)
     };
-    let health = health::service(Arc::clone(&store), draining.clone()).await;
+    let health = health::service(Arc::clone(&rollout), draining.clone()).await;
     if let Some(address) = args.health_listen {
         health::serve_alone(health.clone(), address)?;
     }

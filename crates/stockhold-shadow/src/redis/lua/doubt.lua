@@ -1,4 +1,4 @@
 -- Has a hold checked against MySQL later.
 
-schedule(QUEUE, request.id, now + request.check_in)
+schedule(QUEUE, request.id, now + request.lease)
 return 0

@@ -2,10 +2,11 @@
 --
 --   the counters   the user's own keys: each SKU's free units
 --   item:SKU       base (what the ledger allows), held (the units under our holds), and bookkeeping
---   hold:ID        the units that a reservation has taken, and the reservation as last answered
+--   hold:ID        the units that a reservation has taken, the reservation as last answered, and
+--                  its asks: the requests that have gone to MySQL and have no answer
 --   expiry         the holds that have units, by when they end
 --   queue          the holds to check against MySQL, by when
---   owed           the holds whose last answer Redis gave alone
+--   owed           the holds whose last answer Redis gave alone, by their turn to be paid (`Turn`)
 --   dirty          the SKUs whose base is to be read from the ledger again, by when
 --   fence          whether Redis may answer alone
 --
@@ -22,6 +23,7 @@ local GRACE = 30000
 -- How long a record without units is kept, to outlast messages that were overtaken.
 local REMEMBER = 600000
 local SWEPT_AT_ONCE = 200
+local NEVER = 2 ^ 52
 
 local clock = redis.call('TIME')
 local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
@@ -66,11 +68,24 @@ end
 
 local function load_hold(id)
   local key = OWN .. 'hold:' .. id
-  local it = redis.call('HMGET', key, 'revision', 'units', 'ended', 'claiming', 'promised_at')
+  local it = redis.call('HMGET', key, 'revision', 'units', 'asks', 'ended', 'sale', 'unbacked', 'promised_at')
   return {
     id = id, key = key, revision = tonumber(it[1]) or 0, units = cjson.decode(it[2] or '{}'),
-    ended = it[3] == '1', claiming = it[4] == '1', promised_at = tonumber(it[5]),
+    asks = cjson.decode(it[3] or '{}'), ended = it[4] == '1', sale = it[5] == '1', unbacked = it[6] == '1',
+    promised_at = tonumber(it[7]), turn = tonumber(redis.call('ZSCORE', OWED, id)),
+    ends = tonumber(redis.call('ZSCORE', EXPIRY, id)) or 0,
   }
+end
+
+local function save_asks(hold)
+  redis.call('HSET', hold.key, 'asks', cjson.encode(hold.asks))
+end
+
+local function is_claiming(hold)
+  for name in pairs(hold.asks) do
+    if name:find('^claim') then return true end
+  end
+  return false
 end
 
 -- Makes `units` what the hold has until `ends`, and gives the rest back unless it is `sold`.
@@ -95,7 +110,7 @@ local function move(hold, units, ends, sold)
   end
   redis.call('HSET', hold.key, 'units', cjson.encode(units))
   if next(units) then schedule(EXPIRY, hold.id, ends) else redis.call('ZREM', EXPIRY, hold.id) end
-  if next(units) or redis.call('SISMEMBER', OWED, hold.id) == 1 then
+  if next(units) or redis.call('ZSCORE', OWED, hold.id) then
     redis.call('PERSIST', hold.key)
   else
     redis.call('PEXPIRE', hold.key, REMEMBER)
@@ -108,7 +123,12 @@ local function sweep()
   local due = redis.call('ZRANGEBYSCORE', EXPIRY, '-inf', int(now), 'LIMIT', 0, SWEPT_AT_ONCE)
   for _, id in ipairs(due) do
     local hold = load_hold(id)
-    if hold.claiming then schedule(EXPIRY, id, now + GRACE) else move(hold, {}, 0, {}) end
+    if is_claiming(hold) then
+      schedule(EXPIRY, id, now + GRACE)
+    else
+      move(hold, {}, 0, {})
+      if hold.turn then redis.call('ZADD', OWED, int(-now), id) end
+    end
   end
   return #due == SWEPT_AT_ONCE
 end

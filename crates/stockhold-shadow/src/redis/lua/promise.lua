@@ -2,17 +2,29 @@
 -- Returns 0 if Redis may not.
 
 local hold = load_hold(request.id)
-if hold.revision ~= request.revision or hold.claiming or hold.ended
+local frees = request.state == 'Released' or request.state == 'Expired'
+
+-- MySQL may yet carry out any other ask, and tell its sender so.
+hold.asks[request.ask] = nil
+local is_contested = false
+for name in pairs(hold.asks) do is_contested = is_contested or name ~= 'harmless' end
+if request.state == 'Released' then is_contested = is_claiming(hold) end
+
+if hold.revision ~= request.revision or is_contested or (hold.unbacked and not frees)
   or fence_state(FENCE, request.epoch, run_id()) ~= 'open'
-  or redis.call('SCARD', OWED) >= request.most_owed then
+  or redis.call('ZCARD', OWED) >= request.most_owed then
   return 0
 end
-redis.call('SADD', OWED, hold.id)
-redis.call('HDEL', hold.key, 'asking_until')
-redis.call('HSET', hold.key, 'revision', hold.revision + 1, 'promised_at', hold.revision, 'view', ARGV[5])
--- Units go back only once MySQL has freed them too. Sooner, a new hold could be given units that
--- MySQL then gives to another.
-local ends = request.held and request.ends or tonumber(redis.call('ZSCORE', EXPIRY, hold.id))
-move(hold, hold.units, ends, {})
+
+local turn = hold.turn or request.lapses or NEVER
+if frees then turn = -now elseif turn < 0 then turn = now end
+redis.call('ZADD', OWED, int(turn), hold.id)
 schedule(QUEUE, hold.id, now + 1000)
+
+local is_sale = request.state == 'Claimed'
+save_asks(hold)
+redis.call('HSET', hold.key, 'revision', hold.revision + 1, 'promised_at', hold.revision, 'view', ARGV[5],
+  'sale', is_sale and 1 or 0)
+-- A hold keeps the units of all its carts until MySQL has it, since paying may need any of them.
+move(hold, frees and {} or hold.units, is_sale and NEVER or request.ends, {})
 return 1

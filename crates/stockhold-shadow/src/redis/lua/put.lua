@@ -1,36 +1,53 @@
--- Makes a hold what MySQL says it is; ARGV[5] is the reservation. An ending is final, so it always
--- applies. Anything else may have been overtaken unless the revision is still the caller's, and is
--- then left to be checked. Returns whether a counter was overdrawn.
+-- Makes a hold what MySQL says it is; ARGV[5] is the reservation. Returns whether a counter was
+-- overdrawn. `source` says how the caller knows: as the outcome of its `ask`, from a reading that
+-- began at `read_at`, or as an answer that MySQL gave alone.
 
-local hold = load_hold(request.id)
+local hold, source = load_hold(request.id), request.source
 if hold.ended then
   redis.call('ZREM', QUEUE, hold.id)
   return 0
 end
-local keeps_promise = request.fulfils and hold.promised_at == request.revision
-  and hold.revision == request.revision + 1
-if not (request.ended or hold.revision == request.revision or keeps_promise) then
-  if not redis.call('ZSCORE', QUEUE, hold.id) then schedule(QUEUE, hold.id, now) end
+local is_current = hold.revision == source.revision
+  or (source.fulfils and hold.promised_at == source.revision and hold.revision == source.revision + 1)
+
+local ask = source.ask and hold.asks[source.ask]
+if ask and source.done and not is_current then
+  -- Its effect is not in the view until a later reading brings it.
+  ask.lease = now
+elseif ask then
+  ask.senders = ask.senders - 1
+  if source.done or ask.senders == 0 then hold.asks[source.ask] = nil end
+end
+
+-- What may have been overtaken is left to be checked. An ending is final, but only paying a sale
+-- shows that it is that sale's.
+if not (is_current or (request.ended and not hold.sale)) then
+  if ask then save_asks(hold) end
+  if ask or not redis.call('ZSCORE', QUEUE, hold.id) then schedule(QUEUE, hold.id, now) end
   return 0
 end
-local was = redis.call('HMGET', hold.key, 'asking_until', 'view')
-local is_owed = redis.call('SISMEMBER', OWED, hold.id) == 1
--- A request that is on its way to MySQL may yet commit, so a mend gives none of its units back. The
--- hold stays in the queue.
-if request.mends and not request.ended and (tonumber(was[1]) or 0) > now then
-  local units = request.units
-  for sku, had in pairs(hold.units) do units[sku] = math.max(units[sku] or 0, had) end
-  if not is_owed then redis.call('HSET', hold.key, 'view', ARGV[5]) end
-  local ends = math.max(tonumber(redis.call('ZSCORE', EXPIRY, hold.id)) or 0, request.ends)
-  return move(hold, units, ends, {}) and 1 or 0
+
+local may_change = false
+for _, other in pairs(hold.asks) do
+  may_change = may_change or (not request.ended and other.lease >= (source.read_at or 0))
 end
 -- Units that MySQL never confirmed may be those of a repeat, whose sale base already allows for.
-if is_owed or (was[2] or '') == '' then
+if hold.turn or (redis.call('HGET', hold.key, 'view') or '') == '' then
   for sku in pairs(request.sold) do schedule(DIRTY, sku, now) end
 end
+redis.call('ZREM', OWED, hold.id)
+
+if may_change then
+  -- An ask may yet commit, so no units go back and the hold stays in the queue. A mere reading
+  -- leaves the revision, so that the ask's sender can still report, or answer alone.
+  local units = request.units
+  for sku, had in pairs(hold.units) do units[sku] = math.max(units[sku] or 0, had) end
+  save_asks(hold)
+  redis.call('HDEL', hold.key, 'unbacked')
+  redis.call('HSET', hold.key, 'revision', hold.revision + (source.ask and 1 or 0), 'view', ARGV[5])
+  return move(hold, units, math.max(hold.ends, request.ends), {}) and 1 or 0
+end
 redis.call('ZREM', QUEUE, hold.id)
-redis.call('SREM', OWED, hold.id)
 redis.call('DEL', hold.key)
-redis.call('HSET', hold.key, 'revision', hold.revision + 1, 'ended', request.ended and 1 or 0)
-if not request.ended then redis.call('HSET', hold.key, 'view', ARGV[5]) end
+redis.call('HSET', hold.key, 'revision', hold.revision + 1, 'ended', request.ended and 1 or 0, 'view', ARGV[5])
 return move(hold, request.units, request.ends, request.sold) and 1 or 0

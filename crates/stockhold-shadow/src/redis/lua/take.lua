@@ -1,11 +1,12 @@
 -- Raises a hold to `units` for all of its SKUs or for none, ahead of the same request to MySQL.
--- Returns the verdict, the time, and SKUs with the units that each could have.
+-- Returns the verdict, the time, and SKUs with the units that each could have. "behind" is a grant
+-- that MySQL must not see before some of the answers that it is owed.
 
 local unswept = sweep()
 local hold = request.trial and { units = {} } or load_hold(request.id)
 if not request.trial and hold.revision ~= request.revision then return { 'changed', now, {} } end
 
-local units, missing, short, total, disputed = {}, {}, {}, 0, false
+local units, missing, short, total, gains = {}, {}, {}, 0, false
 for sku, had in pairs(hold.units) do units[sku] = had end
 for sku, wanted in pairs(request.units) do
   local item, free, had = load_item(sku), counter(sku), units[sku] or 0
@@ -19,27 +20,28 @@ for sku, wanted in pairs(request.units) do
     if got < wanted then
       table.insert(short, sku)
       table.insert(short, got)
-      disputed = disputed or item.base - item.held > free
       -- Its base may be too low, and now that matters.
       if redis.call('ZSCORE', DIRTY, sku) then schedule(DIRTY, sku, now) end
     end
     if got > 0 then units[sku] = got end
-    total = total + got
+    total, gains = total + got, gains or got > had
   end
 end
 if #missing > 0 then return { 'missing', now, missing } end
 if #short > 0 then
   if unswept then return { 'changed', now, {} } end
-  -- MySQL would fill a partial cart with units whose holders only Redis knows.
-  disputed = disputed or redis.call('EXISTS', OWED) == 1
-  if not request.partial or total == 0 or disputed then return { 'short', now, short } end
+  if not request.partial or total == 0 then return { 'short', now, short } end
 end
+if request.trial then return { 'granted', now, short } end
 
-if not request.trial then
-  local claiming = (hold.claiming or request.claim) and 1 or 0
-  redis.call('HSET', hold.key, 'revision', hold.revision + 1, 'claiming', claiming, 'asking_until', int(now + request.check_in))
-  move(hold, units, math.max(tonumber(redis.call('ZSCORE', EXPIRY, hold.id)) or 0, now + GRACE), {})
-  -- In case this server never reports what MySQL said.
-  schedule(QUEUE, hold.id, now + request.check_in)
-end
-return { 'granted', now, short }
+local ask = hold.asks[request.ask]
+hold.asks[request.ask] = { senders = (ask and ask.senders or 0) + 1, lease = now + request.lease }
+save_asks(hold)
+redis.call('HSET', hold.key, 'revision', hold.revision + 1)
+move(hold, units, math.max(hold.ends, now + GRACE), {})
+-- In case this server never reports what MySQL said.
+schedule(QUEUE, hold.id, now + request.lease)
+
+local behind = (gains or hold.turn) and redis.call('ZCOUNT', OWED, '-inf', int(now)) > 0
+if behind then redis.call('ZADD', DUE, int(now), shop) end
+return { behind and 'behind' or 'granted', now, short }

@@ -51,7 +51,12 @@ async fn freezing_and_killing_redis_fails_no_checkout() {
             for turn in 0..5 {
                 shop.sell(&format!("{round}-{n}-{turn}"), "A:1").await;
             }
-            shop.reserve(&format!("{round}-{n}"), "A:1").await.unwrap();
+            let (kept, left) = (format!("{round}-{n}"), format!("{round}-{n}-left"));
+            shop.reserve(&kept, "A:2").await.unwrap();
+            shop.send(amendment(&kept, 1, "A:1")).await.unwrap();
+            shop.send(extension(&kept, HOUR)).await.unwrap();
+            shop.reserve(&left, "A:1").await.unwrap();
+            shop.release(&left).await.unwrap();
         };
         join_all((0..20).map(buyer)).await;
     };

@@ -1,18 +1,23 @@
 //! Tests of the move from Redis. Each starts its own `redis-server`.
 
+mod alone;
 mod cutover;
 mod journey;
 mod old_system;
 mod operator;
 mod outage;
 mod redis;
+mod sales;
+mod scene;
 mod settings;
 mod shadow;
+mod without_redis;
 
 use stockhold_proto::v1::admin_service_client::AdminServiceClient;
 use tonic::transport::Channel;
 
 use self::redis::Redis;
+use self::scene::*;
 use crate::support::*;
 
 /// So that a crowded machine is not taken for a slow MySQL.
@@ -35,7 +40,7 @@ fn is_unavailable<T>(result: &tonic::Result<T>) -> bool {
 }
 
 /// Moves shop 1 through one server.
-struct Operator(Channel);
+pub struct Operator(Channel);
 
 impl Operator {
     fn of(server: &Server) -> Self {
@@ -94,6 +99,12 @@ impl Operator {
     async fn until_handed_over(&self) {
         eventually("the hand-over ends", async || self.status(true).await.redis_answers_alone)
             .await;
+    }
+
+    /// Fails if MySQL has refused, even for a moment, an answer that Redis gave alone.
+    async fn assert_all_backed(&self) {
+        let mismatches = self.status(true).await.mismatches;
+        assert!(mismatches.iter().all(|it| it.kind() != MismatchKind::Unbacked), "{mismatches:?}");
     }
 
     /// Waits until a mismatch of this kind is reported.

@@ -17,8 +17,10 @@ async fn old_holds_are_never_sold_twice_and_cut_over_waits_for_them() {
     operator.enter(RolloutMode::Shadow).await;
     shop.send(adjustments("A=2")).await.unwrap();
     let partial = ReserveRequest { allow_partial: true, ..cart("r", "A:12") };
-    assert_eq!(shop.send(partial).await.shortages(), [(0, 9)]);
-    shop.sell("r", "A:9").await;
+    for _ in 0..2 {
+        assert_eq!(placed(&shop.send(partial.clone()).await.unwrap()), "A:9");
+    }
+    shop.claim("r").await.unwrap();
 
     let left = SkuDrift { sku: "A".into(), counter: Some(0), mysql_free: 3, taken_by_others: 3 };
     assert_eq!(operator.reconcile(false).await.sku_examples, [left]);

@@ -1,36 +1,6 @@
-//! Shadow mode while one store is slow or away.
+//! Shadow mode while MySQL is slow or away: how the stores are kept together.
 
 use super::*;
-use crate::staged::Wiretap;
-
-/// Part of every statement.
-const EVERYTHING: &str = "conn_tag";
-
-/// Shop 1 in shadow mode, on a server that the test can cut off from MySQL, and on a sound one.
-struct Scene {
-    redis: Redis,
-    sound: Server,
-    tapped: Server,
-    tap: Wiretap,
-    operator: Operator,
-}
-
-impl Scene {
-    async fn new(stock: &str) -> Self {
-        Self::with(stock, &[]).await
-    }
-
-    /// `flags` are for the tapped server.
-    async fn with(stock: &str, flags: &[&str]) -> Self {
-        let (redis, sound, _) = shop_in(RolloutMode::Shadow, stock).await;
-        let flags = redis.flags(&[&["--no-background"], flags].concat());
-        let (tapped, tap) = Wiretap::serve(&sound.db, &flags).await;
-        until_heard(&tapped).await;
-        let operator = Operator::of(&sound);
-        operator.until_handed_over().await;
-        Self { redis, sound, tapped, tap, operator }
-    }
-}
 
 #[tokio::test]
 async fn checkouts_go_on_without_mysql_which_then_catches_up() {
@@ -45,26 +15,26 @@ async fn checkouts_go_on_without_mysql_which_then_catches_up() {
     shop.release("released").await.unwrap();
     shop.expire("expired").await.unwrap();
     for _ in 0..2 {
-        assert_eq!(placed(&shop.reserve("new", "A@main:7").await.unwrap()), "A:7");
+        assert_eq!(placed(&shop.reserve("new", "A@main:11").await.unwrap()), "A:11");
     }
     assert_eq!(shop.state("new").await, ReservationState::Held);
-    // What was given back stays off sale until MySQL has freed it too.
     assert_eq!(shop.reserve("too many", "A:1").await.reason(), "INSUFFICIENT_STOCK");
-    assert!(is_unavailable(&shop.claim("new").await), "only the ledger sells");
+    shop.claim("new").await.unwrap();
     assert_eq!(redis.counter("A").await, Some(0));
 
     outage.cut();
-    eventually("MySQL is back", async || !is_unavailable(&shop.claim("new").await)).await;
-    assert_eq!(shop.state("new").await, ReservationState::Claimed);
+    eventually("MySQL is back", async || !is_unavailable(&shop.get("unknown").await)).await;
     let operator = Operator::of(&tapped);
     operator.until_no_drift().await;
-    assert_eq!(shop.stock("A").await, (8, 3, 5));
+    assert_eq!(shop.state("new").await, ReservationState::Claimed);
+    assert_eq!(shop.stock("A").await, (4, 3, 1));
     assert_eq!(shop.state("released").await, ReservationState::Released);
     assert_eq!(shop.state("expired").await, ReservationState::Expired);
     assert_eq!(placed(&shop.get("amended").await.unwrap()), "A:1");
     let expiry = instant(shop.get("extended").await.unwrap().expire_time);
     assert!(expiry + Duration::from_secs(1) >= instant(extended.expire_time));
     assert!(operator.mismatch(MismatchKind::MysqlFailed).await.count >= 6);
+    operator.assert_all_backed().await;
     tapped.db.audit().await;
 }
 
@@ -120,23 +90,6 @@ async fn a_hold_that_the_ledger_cannot_back_is_reported_and_not_sold() {
 }
 
 #[tokio::test]
-async fn without_redis_a_shadowed_shop_takes_no_holds_but_ends_them() {
-    let (mut redis, server, shop) = shop_in(RolloutMode::Shadow, "A=5").await;
-    for id in ["paid", "left"] {
-        shop.reserve(id, "A:1").await.unwrap();
-    }
-    redis.kill().await;
-    assert_eq!(shop.reserve("new", "A:1").await.reason(), "Unavailable");
-    shop.claim("paid").await.unwrap();
-    shop.release("left").await.unwrap();
-
-    let operator = Operator::of(&server);
-    assert!(operator.set(RolloutMode::Cutover, false).await.starts_with("Redis failed"));
-    assert_eq!(operator.set(RolloutMode::Cutover, true).await, "");
-    shop.sell("new", "A:4").await;
-}
-
-#[tokio::test]
 async fn a_reconcile_leaves_a_checkout_in_flight_its_units() {
     let Scene { redis, sound: _sound, tapped, tap, operator } = Scene::with("A=1", PATIENT).await;
     let (shop, commit) = (tapped.shop(1), tap.stop_at("COMMIT"));
@@ -151,25 +104,40 @@ async fn a_reconcile_leaves_a_checkout_in_flight_its_units() {
 }
 
 #[tokio::test]
+async fn a_checkout_keeps_its_units_however_long_mysql_takes_over_it() {
+    let Scene { redis, sound, tapped, tap, operator } = Scene::with("A=2", PATIENT).await;
+    sound.shop(1).reserve("r", "A:1").await.unwrap();
+    // Each round trip stays within its timeout. Together they outlast any one lease.
+    let (shop, stalls) = (tapped.shop(1), [(); 4].map(|()| tap.stop_at("conn_tag:amend")));
+    let meanwhile = async {
+        for stall in stalls {
+            stall.reached().await;
+            let resume = async {
+                tokio::time::sleep(Duration::from_secs(3)).await;
+                let counter = redis.counter("A").await;
+                stall.resume();
+                counter
+            };
+            assert_eq!(tokio::join!(resume, operator.reconcile(false)).0, Some(0));
+        }
+    };
+    tokio::join!(shop.send(amendment("r", 1, "A:2")), meanwhile).0.unwrap();
+}
+
+#[tokio::test]
 async fn an_amend_that_redis_answered_alone_outlives_its_hold() {
     let Scene { redis: _redis, mut sound, tapped, tap, .. } = Scene::new("A=9 B=9").await;
     let shop = tapped.shop(1);
-    for id in ["expired", "other"] {
-        sound.shop(1).reserve(id, "A:2").await.unwrap();
-    }
-    let brief = ReserveRequest { ttl: ttl(Duration::from_secs(5)), ..cart("ran out", "A:2") };
-    sound.shop(1).send(brief).await.unwrap();
+    sound.shop(1).reserve("expired", "A:2").await.unwrap();
+    sound.shop(1).send(brief("ran out", "A:2")).await.unwrap();
     sound.kill().await;
     let outage = tap.stop_at(EVERYTHING);
     for id in ["ran out", "expired"] {
         shop.send(amendment(id, 1, "B:1")).await.unwrap();
     }
     shop.expire("expired").await.unwrap();
-    assert!(is_unavailable(&shop.claim("other").await), "the earlier requests have failed too");
-    eventually("the hold runs out", async || {
-        shop.state("ran out").await == ReservationState::Expired
-    })
-    .await;
+    assert!(is_unavailable(&shop.claim("unknown").await), "the earlier requests have failed too");
+    until_expired(&shop, "ran out").await;
 
     outage.cut();
     for id in ["ran out", "expired"] {

@@ -1,0 +1,73 @@
+//! Shadow mode while Redis is away, perhaps with answers that MySQL has yet to hear of.
+
+use super::*;
+
+/// Redis goes, with all that it knows saved, before MySQL comes back.
+async fn swap_stores(scene: &mut Scene) -> Shop {
+    scene.redis.run("SAVE").await;
+    scene.redis.kill().await;
+    scene.regain_mysql().await
+}
+
+#[tokio::test]
+async fn mysql_answers_only_for_reservations_that_have_ended() {
+    let (mut redis, server, shop) = shop_in(RolloutMode::Shadow, "A=5").await;
+    shop.sell("paid", "A:1").await;
+    shop.reserve("held", "A:1").await.unwrap();
+    redis.kill().await;
+    assert!(is_unavailable(&shop.reserve("new", "A:1").await));
+    assert!(is_unavailable(&shop.claim("held").await));
+    shop.claim("paid").await.unwrap();
+    assert_eq!(shop.release("paid").await.reason(), "RESERVATION_CLAIMED");
+
+    let operator = Operator::of(&server);
+    assert!(operator.set(RolloutMode::Cutover, false).await.starts_with("Redis failed"));
+    assert_eq!(operator.set(RolloutMode::Cutover, true).await, "");
+    shop.claim("held").await.unwrap();
+    shop.sell("new", "A:3").await;
+}
+
+#[tokio::test]
+async fn mysql_contradicts_no_answer_that_only_redis_has() {
+    let mut scene = Scene::new("A=3 B=1").await;
+    for id in ["released", "amended", "sold"] {
+        scene.sound.shop(1).reserve(id, "A:1").await.unwrap();
+    }
+    let shop = scene.lose_mysql().await;
+    shop.release("released").await.unwrap();
+    shop.send(amendment("amended", 1, "B:1")).await.unwrap();
+    let sale = shop.claim("sold").await;
+
+    let shop = swap_stores(&mut scene).await;
+    for id in ["released", "amended"] {
+        assert!(is_unavailable(&shop.claim(id).await), "{id} was sold");
+    }
+    assert!(sale.is_ok() && is_unavailable(&shop.release("sold").await));
+
+    scene.redis.revive().await;
+    scene.operator.until_no_drift().await;
+    assert_eq!((shop.stock("A").await, shop.stock("B").await), ((2, 0, 2), (1, 1, 0)));
+}
+
+#[tokio::test]
+async fn a_forced_cut_over_drops_no_sale_that_only_redis_has() {
+    let mut scene = Scene::new("A=3").await;
+    scene.sound.shop(1).reserve("contested", "A:1").await.unwrap();
+    let shop = scene.lose_mysql().await;
+    shop.claim("contested").await.unwrap();
+    shop.sell("sold", "A:1").await;
+
+    let (shop, operator) = (swap_stores(&mut scene).await, &scene.operator);
+    assert_eq!(operator.set(RolloutMode::Cutover, true).await, "");
+    shop.release("contested").await.unwrap();
+    assert!(operator.set(RolloutMode::Mysql, false).await.starts_with("Redis failed"));
+
+    scene.redis.revive().await;
+    let unbacked = operator.mismatch(MismatchKind::Unbacked).await;
+    assert_eq!(unbacked.examples[0].reservation_id, "contested");
+    eventually("the other sale is booked", async || shop.stock("A").await == (2, 0, 2)).await;
+    shop.release("contested").await.unwrap();
+    assert_eq!(operator.reconcile(false).await.reservation_ids, ["contested"]);
+    assert!(operator.set(RolloutMode::Mysql, false).await.contains("MySQL lacks 1"));
+    assert_eq!(operator.set(RolloutMode::Mysql, true).await, "");
+}
