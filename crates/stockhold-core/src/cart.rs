@@ -76,7 +76,7 @@ pub(crate) struct Need {
 
 impl Cart {
     /// The locations that a line names, itself or through the cart. Empty: all.
-    fn list<'a>(&'a self, line: &'a Line) -> &'a [String] {
+    pub fn list<'a>(&'a self, line: &'a Line) -> &'a [String] {
         if line.locations.is_empty() { &self.locations } else { &line.locations }
     }
 

@@ -5,7 +5,7 @@ use stockhold_store::ShopMode;
 
 use crate::follow::Grant;
 use crate::predict::{Case, Places, Prediction};
-use crate::redis::{Fence, Record};
+use crate::redis::Record;
 use crate::{Bridge, Result};
 
 impl Bridge {
@@ -21,9 +21,8 @@ impl Bridge {
         let request = (mode.shop, id, action);
         let prediction = self.predict(request, Some(view), &Places::new(), record.read_at);
         let Prediction::Unchanged(answer) = prediction else { return Ok(None) };
-        // Behind a shut fence the record may be stale, but an ending is final.
-        let is_sure = view.ended_at().is_some()
-            || (!record.in_doubt && self.redis.fence(mode).await? == Fence::Open);
+        let is_sure =
+            view.ended_at().is_some() || self.redis.is_sure(mode, record.revision, view).await?;
         Ok(is_sure.then_some(answer).transpose()?)
     }
 
@@ -37,7 +36,7 @@ impl Bridge {
         let (now, skus) = (grant.consent.at, want.skus());
         let view = record.view.clone().map(|view| view.seen_at(now));
         let items = self.redis.items(shop, &skus).await?;
-        let places = skus.into_iter().zip(items).map(|(sku, item)| (sku, item.place)).collect();
+        let places = skus.into_iter().zip(items).map(|(sku, item)| (sku, item.places)).collect();
         let answer = match self.predict((shop, id, action), view.as_ref(), &places, now) {
             Prediction::Changed(answer) | Prediction::Unchanged(Ok(answer)) => answer,
             Prediction::Unchanged(Err(_)) | Prediction::Unknown => return Ok(None),
@@ -67,7 +66,7 @@ impl Bridge {
 fn can_revive(grant: &Grant, answer: &Reservation, places: &Places) -> bool {
     // It needs them at the same locations as before.
     let is_in_place = answer.allocations().iter().all(|units| {
-        places.get(answer.sku(units)).is_some_and(|it| !it.is_empty() && *it == units.location_name)
+        places.get(answer.sku(units)).is_some_and(|open| *open == [units.location_name.as_str()])
     });
     // Paying for the hold itself takes the whole of each cart that it has had.
     let is_whole = answer.contents.version == 1 && answer.contents.sold.is_none();

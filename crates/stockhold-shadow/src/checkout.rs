@@ -5,7 +5,7 @@ use std::sync::Arc;
 use stockhold_core::{Action, Location, Reservation, ShopId, StockWrite};
 use stockhold_store::{Mode, Origin, ShopMode, Written};
 
-use crate::redis::Correction;
+use crate::redis::{Correction, Record};
 use crate::{Bridge, Error, Result, Rollout, joined};
 
 impl Rollout {
@@ -35,12 +35,13 @@ impl Rollout {
     }
 
     pub async fn get_reservation(&self, shop: ShopId, id: &str) -> Result<Reservation> {
-        if let Some(bridge) = &self.bridge
-            && self.modes.last_known(shop).mode == Mode::Shadow
-            && let Ok(record) = bridge.redis.record(shop, id).await
-            && let Some(view) = record.view.filter(|_| record.owed)
-        {
-            return Ok(view);
+        let is_shadowed = |_: &_| self.modes.last_known(shop).mode == Mode::Shadow;
+        if let Some(bridge) = self.bridge.as_ref().filter(is_shadowed) {
+            match bridge.redis.record(shop, id).await {
+                Ok(Record { view: Some(view), owed: true, .. }) => return Ok(view),
+                Ok(_) => {}
+                Err(error) => return bridge.ended(shop, id).await.ok_or(error),
+            }
         }
         Ok(self.store.get_reservation(shop, id).await?)
     }

@@ -28,6 +28,12 @@ impl Pair {
     }
 }
 
+/// Whether MySQL has sold a cart that Redis released or replaced, as a forced cut-over lets it.
+fn is_sold_against(stored: &Reservation, view: &Reservation) -> bool {
+    stored.state == State::Claimed
+        && (view.state == State::Released || stored.contents.version < view.contents.version)
+}
+
 impl Bridge {
     pub(crate) async fn stored(&self, shop: ShopId, id: &str) -> Result<Option<Reservation>> {
         Ok(self.store.get_reservations(shop, &[id.to_owned()]).await?.pop())
@@ -55,6 +61,10 @@ impl Bridge {
     async fn mend_one(&self, shop: ShopId, Pair { id, record, mut stored }: Pair) -> Result<()> {
         if let Some(view) = record.view.as_ref().filter(|_| record.owed) {
             stored = match self.pay(view, &record, stored).await {
+                Ok(stored) if is_sold_against(&stored, view) => {
+                    self.report_unbacked(view, &record, Refusal::Claimed).await?;
+                    Some(stored)
+                }
                 Ok(stored) => Some(stored),
                 // The buyer was told yes, so the units stay taken and it is tried again.
                 Err(Error::Store(Refused(refusal)))

@@ -9,8 +9,8 @@ use stockhold_core::{
     LocationId, Locations, Refusal, Reservation, Routing, ShopId, Time, limits,
 };
 
-/// Each SKU's only open location. One that is not listed, or has "", may have several.
-pub type Places = BTreeMap<String, String>;
+/// Each SKU's open locations, where they are known.
+pub type Places = BTreeMap<String, Vec<String>>;
 
 pub enum Prediction {
     /// The request changes nothing: it is refused, or a repeat.
@@ -55,9 +55,14 @@ impl Case<'_> {
                 (units.item, units.location) = (key.item, key.location);
             }
         }
-        let stocked = |line: &'_ Line| {
-            let key = stock(&line.sku, self.place(line));
-            (line.sku.clone(), Item { id: key.item, locations: vec![key.location] })
+        let stocked = |line: &Line| {
+            let id = stock(&line.sku, "").item;
+            let at = match self.places(&line.sku) {
+                [] => &[String::new()],
+                places => places,
+            };
+            let locations = at.iter().map(|name| stock(&line.sku, name).location).collect();
+            (line.sku.clone(), Item { id, locations })
         };
         let lines = action.cart().into_iter().flat_map(|cart| &cart.lines);
         let stocked: BTreeMap<_, _> = lines.map(stocked).collect();
@@ -72,21 +77,35 @@ impl Case<'_> {
         let request = Context { shop, id, action, demand: demand.as_ref(), locations, max_hold };
         match books.apply(&request, before.as_ref()) {
             Ok(after) if Some(&after) == before.as_ref() => Prediction::Unchanged(Ok(after)),
-            Ok(after) => Prediction::Changed(after),
+            Ok(after) => Prediction::Changed(self.unplace(after)),
             Err(Refusal::UnknownLocation(_) | Refusal::InsufficientStock(_)) => Prediction::Unknown,
             Err(refusal) => Prediction::Unchanged(Err(refusal)),
         }
     }
 
-    fn place(&self, line: &Line) -> &str {
-        self.places.get(&line.sku).map_or("", String::as_str)
+    fn places(&self, sku: &str) -> &[String] {
+        self.places.get(sku).map_or(&[], Vec::as_slice)
     }
 
-    /// Whether every line that minds where its units come from has only one place.
+    /// Whether each line may have all of its counter's units, or else none of them.
     fn is_routable(&self, cart: &Cart) -> bool {
-        let cart_minds = cart.routing == Routing::Single || !cart.locations.is_empty();
-        let minds = |line: &&Line| cart_minds || !line.locations.is_empty();
-        cart.lines.iter().filter(minds).all(|line| !self.place(line).is_empty())
+        cart.lines.iter().all(|line| {
+            let (places, named) = (self.places(&line.sku), cart.list(line));
+            let names_all = !places.is_empty() && places.iter().all(|it| named.contains(it));
+            places.len() == 1
+                || (cart.routing != Routing::Single && (named.is_empty() || names_all))
+        })
+    }
+
+    /// Leaves it to MySQL where a new cart's units come from, if there is a choice.
+    fn unplace(&self, mut after: Reservation) -> Reservation {
+        let contents = &mut after.contents;
+        for units in contents.allocations.iter_mut().filter(|_| self.action.cart().is_some()) {
+            if self.places(&contents.cart.lines[units.line].sku).len() > 1 {
+                units.location_name.clear();
+            }
+        }
+        after
     }
 
     /// Whether it is a Claim that names locations, of a hold that MySQL has yet to place.

@@ -32,7 +32,9 @@ impl Bridge {
             Ok(Continue(grant)) => Arc::new(grant),
             Ok(Break(answer)) => return Ok(answer),
             Err(error @ Error::Redis(_)) => {
-                return self.without_redis(shop, id, action, error).await;
+                self.fell_behind(shop, &id, &error);
+                self.ended(shop, &id).await.ok_or(error)?;
+                return Ok(self.store.checkout(shop, id, action).await?);
             }
             Err(error) => return Err(error),
         };
@@ -135,21 +137,9 @@ impl Bridge {
         matches!(timeout(self.patience, learning).await, Ok(Ok(Ok(true))))
     }
 
-    /// MySQL answers only for a reservation that has ended. Any other may have been released,
-    /// amended or sold by an answer that only Redis has.
-    async fn without_redis(
-        &self,
-        shop: ShopId,
-        id: String,
-        action: Action,
-        error: Error,
-    ) -> Result<Reservation> {
-        self.fell_behind(shop, &id, &error);
-        match self.stored(shop, &id).await {
-            Ok(Some(stored)) if stored.ended_at().is_some() => {
-                Ok(self.store.checkout(shop, id, action).await?)
-            }
-            _ => Err(error),
-        }
+    /// Without Redis, MySQL speaks only for a reservation that has ended. Any other may have been
+    /// released, amended or sold by an answer that only Redis has.
+    pub(crate) async fn ended(&self, shop: ShopId, id: &str) -> Option<Reservation> {
+        self.stored(shop, id).await.ok()?.filter(|stored| stored.ended_at().is_some())
     }
 }

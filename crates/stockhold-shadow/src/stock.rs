@@ -44,9 +44,9 @@ impl Supply {
         self.free + self.held
     }
 
-    /// The one location that takes holds of the SKU, or "".
-    pub fn place(&self) -> &str {
-        if let [only] = self.open.as_slice() { only } else { "" }
+    /// The locations that take holds of the SKU. None if there are more than a cart can name.
+    pub fn places(&self) -> &[String] {
+        if self.open.len() <= limits::LISTED_LOCATIONS { &self.open } else { &[] }
     }
 }
 

@@ -27,7 +27,7 @@ pub enum Mismatch {
     MysqlRefused,
     /// The counters had the units, but the cart's locations did not.
     Location,
-    /// Redis granted a hold or a sale alone, and MySQL then refused it.
+    /// MySQL refuses an answer that Redis gave alone.
     Unbacked,
     RedisFailed,
     /// MySQL failed or was slow in shadow mode.

@@ -19,8 +19,6 @@ pub struct Record {
     pub view: Option<Reservation>,
     /// Whether Redis gave that answer alone, and MySQL has yet to follow.
     pub owed: bool,
-    /// Whether a request that has no answer may have changed it in MySQL.
-    pub in_doubt: bool,
     pub read_at: Time,
 }
 
@@ -43,12 +41,12 @@ impl Redis {
             self.run(&LOOK, shop, json!({ "ids": ids })).await?;
         let read_at = Time(now * 1_000);
         let record = |row| {
-            let (revision, units, view, owed, in_doubt): (_, String, Vec<u8>, _, _) =
+            let (revision, units, view, owed): (_, String, Vec<u8>, _) =
                 redis::from_owned_redis_value(row).map_err(unreadable)?;
             let view = (!view.is_empty()).then(|| rmp_serde::from_slice::<Reservation>(&view));
             let view = view.transpose().map_err(unreadable)?.map(|view| view.seen_at(read_at));
             let units = serde_json::from_str(&units).map_err(unreadable)?;
-            Ok(Record { revision, units, view, owed, in_doubt, read_at })
+            Ok(Record { revision, units, view, owed, read_at })
         };
         rows.into_iter().map(record).collect()
     }

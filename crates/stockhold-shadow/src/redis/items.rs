@@ -16,8 +16,8 @@ pub struct Item {
     pub held: i64,
     /// Whether the ledger is about to be read again.
     pub dirty: bool,
-    /// [`Supply::place`].
-    pub place: String,
+    /// [`Supply::places`].
+    pub places: Vec<String>,
     sold: i64,
     ticket: i64,
 }
@@ -54,10 +54,11 @@ impl Redis {
         let rows: Vec<redis::Value> =
             self.run(&ITEMS, shop, json!({ "skus": skus, "begin": begin })).await?;
         let item = |row| {
-            let (counter, base, held, sold, ticket, dirty, place) =
+            let (counter, base, held, sold, ticket, dirty, places): (_, _, _, _, _, _, String) =
                 redis::from_owned_redis_value(row)
                     .map_err(|error| Error::Redis(error.to_string()))?;
-            Ok(Item { counter, base, held, dirty, place, sold, ticket })
+            let places = serde_json::from_str(&places).unwrap_or_default();
+            Ok(Item { counter, base, held, dirty, places, sold, ticket })
         };
         rows.into_iter().map(item).collect()
     }
@@ -73,7 +74,7 @@ impl Redis {
             Some(supply) => json!({
                 "sku": sku, "known": true, "ticket": item.ticket, "sold": item.sold,
                 "base": supply.base(), "held": supply.held, "untracked": supply.untracked,
-                "steady": !supply.overheld, "place": supply.place(),
+                "steady": !supply.overheld, "places": json!(supply.places()).to_string(),
             }),
         };
         let request = json!({

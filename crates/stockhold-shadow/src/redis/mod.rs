@@ -41,6 +41,7 @@ script!(PROMISE, "lua/promise.lua");
 script!(PUT, "lua/put.lua");
 script!(REBASE, "lua/rebase.lua");
 script!(RENEW, "lua/renew.lua");
+script!(SURE, "lua/sure.lua");
 script!(TAKE, "lua/take.lua");
 script!(UNBACKED, "lua/unbacked.lua");
 

@@ -1,20 +1,18 @@
 //! The answers that Redis has given alone, in the order in which MySQL must get them.
 
-use std::time::Duration;
-
 use serde_json::json;
 use stockhold_core::{Reservation, ShopId, Time};
 use stockhold_store::ShopMode;
 
 use super::holds::{millis, pack};
-use super::{Ask, OWED, PROMISE, Redis, UNBACKED};
+use super::{Ask, OWED, PROMISE, Redis, SURE, UNBACKED};
 use crate::Result;
 
 /// Answers that one shop may owe MySQL. It bounds Redis's memory, and the time to catch up.
 const MOST_OWED: usize = 100_000;
 /// A hold that runs out in MySQL within this time is [`Turn::Lapsing`], so that a cart which is
 /// sent just before does not arrive just after.
-const LEAD_TIME: Duration = Duration::from_secs(10);
+const LEAD_MILLIS: i64 = 10_000;
 
 /// Each is a range of scores in the `owed` set.
 #[derive(Clone, Copy)]
@@ -34,6 +32,15 @@ impl Turn {
 }
 
 impl Redis {
+    /// Whether the `view` of this revision can be relied on without MySQL.
+    pub async fn is_sure(&self, shop: ShopMode, revision: i64, view: &Reservation) -> Result<bool> {
+        let request = json!({
+            "id": view.id, "revision": revision, "epoch": shop.epoch.0,
+            "was_due": millis(view.due_at),
+        });
+        self.run(&SURE, shop.shop, request).await
+    }
+
     /// Commits Redis to the answer of an ask that left the record at `revision`. `before` is the
     /// previous answer. Returns false if Redis may not answer.
     pub async fn promise(
@@ -46,9 +53,10 @@ impl Redis {
         let mut request = json!({
             "id": answer.id, "ask": ask.0, "revision": revision, "epoch": shop.epoch.0,
             "most_owed": MOST_OWED, "state": answer.state, "ends": millis(answer.due_at),
+            "lead_time": LEAD_MILLIS,
         });
         if let Some(before) = before {
-            request["lapses"] = millis(before.due_at - LEAD_TIME).into();
+            request["was_due"] = millis(before.due_at).into();
         }
         self.run_with(&PROMISE, shop.shop, request, &pack(answer)).await
     }

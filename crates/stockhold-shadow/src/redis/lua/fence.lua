@@ -19,5 +19,5 @@ if request.step == 'begin' then
   return 1
 end
 if redis.call('HGET', FENCE, 'begun') ~= mark then return 0 end
-redis.call('HSET', FENCE, 'opened', int(request.epoch), 'run', run)
+redis.call('HSET', FENCE, 'opened', int(request.epoch), 'run', run, 'opened_at', int(now))
 return 1

@@ -10,6 +10,6 @@ for index, sku in ipairs(request.skus) do
     schedule(DIRTY, sku, now + 1000)
   end
   local dirty = redis.call('ZSCORE', DIRTY, sku) and 1 or 0
-  items[index] = { counter(sku) or false, item.base or false, item.held, item.sold, item.ticket, dirty, item.place }
+  items[index] = { counter(sku) or false, item.base or false, item.held, item.sold, item.ticket, dirty, item.places }
 end
 return items

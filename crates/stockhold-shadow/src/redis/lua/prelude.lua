@@ -58,11 +58,11 @@ end
 
 local function load_item(sku)
   local key = OWN .. 'item:' .. sku
-  local it = redis.call('HMGET', key, 'base', 'held', 'sold', 'ticket', 'applied', 'untracked', 'place')
+  local it = redis.call('HMGET', key, 'base', 'held', 'sold', 'ticket', 'applied', 'untracked', 'places')
   return {
     key = key, base = tonumber(it[1]), held = tonumber(it[2]) or 0, sold = tonumber(it[3]) or 0,
     ticket = tonumber(it[4]) or 0, applied = tonumber(it[5]) or 0, untracked = it[6] == '1',
-    place = it[7] or '',
+    places = it[7] or '[]',
   }
 end
 
@@ -142,5 +142,12 @@ local function fence_state(key, epoch, run)
   local fence = redis.call('HMGET', key, 'closed', 'opened', 'run')
   if (tonumber(fence[1]) or -1) >= epoch then return 'closed' end
   return tonumber(fence[2]) == epoch and fence[3] == run and 'open' or 'waiting'
+end
+
+-- Whether Redis may answer from the view that the caller read, which ends at `request.was_due`. The
+-- reconcile that opened the fence checked only the holds that were live.
+local function may_answer(hold)
+  return hold.revision == request.revision and fence_state(FENCE, request.epoch, run_id()) == 'open'
+    and (request.was_due or NEVER) > (tonumber(redis.call('HGET', FENCE, 'opened_at')) or 0)
 end
 

@@ -10,13 +10,12 @@ local is_contested = false
 for name in pairs(hold.asks) do is_contested = is_contested or name ~= 'harmless' end
 if request.state == 'Released' then is_contested = is_claiming(hold) end
 
-if hold.revision ~= request.revision or is_contested or (hold.unbacked and not frees)
-  or fence_state(FENCE, request.epoch, run_id()) ~= 'open'
+if is_contested or (hold.unbacked and not frees) or not may_answer(hold)
   or redis.call('ZCARD', OWED) >= request.most_owed then
   return 0
 end
 
-local turn = hold.turn or request.lapses or NEVER
+local turn = hold.turn or (request.was_due and request.was_due - request.lead_time) or NEVER
 if frees then turn = -now elseif turn < 0 then turn = now end
 redis.call('ZADD', OWED, int(turn), hold.id)
 schedule(QUEUE, hold.id, now + 1000)

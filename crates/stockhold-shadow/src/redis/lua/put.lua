@@ -31,20 +31,22 @@ local may_change = false
 for _, other in pairs(hold.asks) do
   may_change = may_change or (not request.ended and other.lease >= (source.read_at or 0))
 end
+local view = redis.call('HGET', hold.key, 'view') or ''
 -- Units that MySQL never confirmed may be those of a repeat, whose sale base already allows for.
-if hold.turn or (redis.call('HGET', hold.key, 'view') or '') == '' then
+if hold.turn or view == '' then
   for sku in pairs(request.sold) do schedule(DIRTY, sku, now) end
 end
 redis.call('ZREM', OWED, hold.id)
 
 if may_change then
-  -- An ask may yet commit, so no units go back and the hold stays in the queue. A mere reading
-  -- leaves the revision, so that the ask's sender can still report, or answer alone.
+  -- An ask may yet commit, so no units go back and the hold stays in the queue. A reading that
+  -- brings no news leaves the revision, so that the ask's sender can still answer alone.
+  local is_news = source.ask or (not hold.turn and view ~= ARGV[5])
   local units = request.units
   for sku, had in pairs(hold.units) do units[sku] = math.max(units[sku] or 0, had) end
   save_asks(hold)
   redis.call('HDEL', hold.key, 'unbacked')
-  redis.call('HSET', hold.key, 'revision', hold.revision + (source.ask and 1 or 0), 'view', ARGV[5])
+  redis.call('HSET', hold.key, 'revision', hold.revision + (is_news and 1 or 0), 'view', ARGV[5])
   return move(hold, units, math.max(hold.ends, request.ends), {}) and 1 or 0
 end
 redis.call('ZREM', QUEUE, hold.id)

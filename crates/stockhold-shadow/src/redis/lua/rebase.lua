@@ -15,7 +15,7 @@ for _, reading in ipairs(request.readings) do
     add_to_counter(sku, base - (item.base or base))
     if key then redis.call('SET', key, int(base - item.held), 'NX') end
     redis.call('HSET', item.key, 'base', int(base), 'applied', int(reading.ticket),
-      'untracked', reading.untracked and 1 or 0, 'place', reading.place)
+      'untracked', reading.untracked and 1 or 0, 'places', reading.places)
 
     local others = base - item.held - (counter(sku) or base - item.held)
     if (others < 0 and request.lower) or (others > 0 and request.raise) then add_to_counter(sku, others) end

@@ -77,6 +77,18 @@ async fn a_hold_is_amended_again_and_again_and_its_last_cart_is_sold() {
 }
 
 #[tokio::test]
+async fn a_cart_that_names_locations_is_granted_if_it_names_all_of_them() {
+    let mut scene = Scene::new("A@x=2 A@y=1").await;
+    let shop = scene.lose_mysql().await;
+    assert_eq!(placed(&shop.sell("all", "A@y,x:2").await), "A@:2");
+    assert!(is_unavailable(&shop.reserve("some", "A@y:1").await));
+
+    let shop = scene.regain_mysql().await;
+    eventually("the sale is booked", async || shop.stock("A@y").await == (0, 0, 0)).await;
+    assert_eq!(placed(&shop.get("all").await.unwrap()), "A@y:1 A@x:1");
+}
+
+#[tokio::test]
 async fn a_reservation_that_has_ended_is_still_answered_for() {
     let mut scene = Scene::new("A=2").await;
     scene.sound.shop(1).sell("sold", "A:1").await;

@@ -175,6 +175,19 @@ async fn a_stale_redis_does_not_repeat_a_hold_that_was_released() {
 }
 
 #[tokio::test]
+async fn a_stale_redis_does_not_call_a_hold_expired_that_was_sold_late() {
+    let (mut redis, server, shop) = shop_in(RolloutMode::Shadow, "A=1").await;
+    shop.abandon("r", "A:1").await;
+    redis.until_counter("A", 1).await;
+    redis.run("SAVE").await;
+    shop.claim("r").await.unwrap();
+    redis.kill().await;
+    redis.revive().await;
+    Operator::of(&server).until_handed_over().await;
+    assert_eq!(shop.reserve("r", "A:1").await.unwrap().state(), ReservationState::Claimed);
+}
+
+#[tokio::test]
 async fn redis_alone_grants_no_cart_that_names_a_location_it_does_not_know() {
     let Scene { redis: _redis, sound: _sound, tapped, tap, .. } = Scene::new("A=2").await;
     let (shop, _outage) = (tapped.shop(1), tap.stop_at(EVERYTHING));

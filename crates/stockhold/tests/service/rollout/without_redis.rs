@@ -36,13 +36,14 @@ async fn mysql_contradicts_no_answer_that_only_redis_has() {
     let shop = scene.lose_mysql().await;
     shop.release("released").await.unwrap();
     shop.send(amendment("amended", 1, "B:1")).await.unwrap();
-    let sale = shop.claim("sold").await;
+    shop.claim("sold").await.unwrap();
 
     let shop = swap_stores(&mut scene).await;
     for id in ["released", "amended"] {
         assert!(is_unavailable(&shop.claim(id).await), "{id} was sold");
     }
-    assert!(sale.is_ok() && is_unavailable(&shop.release("sold").await));
+    assert!(is_unavailable(&shop.release("sold").await));
+    assert!(is_unavailable(&shop.get("sold").await));
 
     scene.redis.revive().await;
     scene.operator.until_no_drift().await;
@@ -70,4 +71,19 @@ async fn a_forced_cut_over_drops_no_sale_that_only_redis_has() {
     assert_eq!(operator.reconcile(false).await.reservation_ids, ["contested"]);
     assert!(operator.set(RolloutMode::Mysql, false).await.contains("MySQL lacks 1"));
     assert_eq!(operator.set(RolloutMode::Mysql, true).await, "");
+}
+
+#[tokio::test]
+async fn a_sale_after_a_forced_cut_over_is_reported_if_redis_had_released_the_hold() {
+    let mut scene = Scene::new("A=1").await;
+    scene.sound.shop(1).reserve("r", "A:1").await.unwrap();
+    scene.lose_mysql().await.release("r").await.unwrap();
+
+    let (shop, operator) = (swap_stores(&mut scene).await, &scene.operator);
+    assert_eq!(operator.set(RolloutMode::Cutover, true).await, "");
+    shop.claim("r").await.unwrap();
+    // So that the news of the sale is lost, and does not race with the answer that Redis owes.
+    operator.mismatch(MismatchKind::RedisFailed).await;
+    scene.redis.revive().await;
+    assert_eq!(operator.mismatch(MismatchKind::Unbacked).await.examples[0].reservation_id, "r");
 }
