@@ -1,4 +1,4 @@
-//! What else Redis answers while no server reaches MySQL.
+//! What else Redis answers while MySQL is slow or away.
 
 use super::*;
 
@@ -86,6 +86,20 @@ async fn a_cart_that_names_locations_is_granted_if_it_names_all_of_them() {
     let shop = scene.regain_mysql().await;
     eventually("the sale is booked", async || shop.stock("A@y").await == (0, 0, 0)).await;
     assert_eq!(placed(&shop.get("all").await.unwrap()), "A@y:1 A@x:1");
+}
+
+#[tokio::test]
+async fn mysql_refuses_no_cart_for_want_of_units_whose_release_it_has_yet_to_get() {
+    let Scene { redis: _redis, mut sound, tapped, tap, .. } = Scene::new("A=1").await;
+    sound.shop(1).reserve("left", "A:1").await.unwrap();
+    sound.kill().await;
+    let (shop, release) = (tapped.shop(1), tap.stop_at("conn_tag:release"));
+    shop.release("left").await.unwrap();
+    shop.sell("next", "A:1").await;
+
+    release.resume();
+    eventually("the sale is booked", async || shop.stock("A").await == (0, 0, 0)).await;
+    Operator::of(&tapped).assert_all_backed().await;
 }
 
 #[tokio::test]
