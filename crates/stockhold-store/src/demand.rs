@@ -13,16 +13,21 @@ const HALF_LIFE: Duration = Duration::from_secs(3);
 /// A pool earns this many rows for each unit recently drawn: about a minute's supply. So one that
 /// sells some 20 units a second, or 100 at once, gets 1,000.
 const ROWS_PER_RECENT_UNIT: i64 = 10;
+/// A single draw of no more than this is only replaced. In a large catalogue most levels sell once
+/// in a long while, and each extra row would be written only to be trimmed.
+const STRAY_UNITS: i64 = 10;
 /// Claims wait for each refill's commit, so pools that are merely low are refilled together: after
-/// this long, or as soon as one is half gone.
+/// this long, or as soon as one in demand is half gone.
 const GATHER_TIME: Duration = Duration::from_millis(400);
 /// Levels followed at once. Pools beyond that are left to the scan and to inline refills.
 const FOLLOWED: usize = 200_000;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Draw {
     /// Units drawn, halved every [`HALF_LIFE`].
     recent: i64,
+    /// Whether that was more than a stray sale.
+    in_demand: bool,
     /// The pool's size after its last refill, and the units drawn since.
     filled: i64,
     owed: i64,
@@ -87,14 +92,15 @@ impl Demand {
             if state.draws.len() >= FOLLOWED && !state.draws.contains_key(&key) {
                 continue;
             }
-            let idle = Draw { recent: 0, filled: state.share.unwrap_or_default(), owed: 0 };
+            let idle = Draw { filled: state.share.unwrap_or_default(), ..Draw::default() };
             let draw = state.draws.entry(key).or_insert(idle);
             let units = units.min(self.pool_size);
+            draw.in_demand |= draw.recent > 0 || units > STRAY_UNITS;
             draw.recent += units;
             draw.owed += units;
             if draw.owed * 3 >= draw.filled && state.low.len() < FOLLOWED {
                 state.low.insert(key);
-                state.urgent |= draw.owed * 2 >= draw.filled;
+                state.urgent |= draw.in_demand && draw.owed * 2 >= draw.filled;
                 self.wake.notify_one();
             }
         }
@@ -104,7 +110,7 @@ impl Demand {
     pub fn ran_dry(&self, keys: impl IntoIterator<Item = LevelKey>) {
         let draws = &mut self.state().draws;
         for key in keys.into_iter().take(FOLLOWED.saturating_sub(draws.len())) {
-            draws.entry(key).or_insert(Draw { recent: 0, filled: 0, owed: 0 }).filled = 0;
+            draws.entry(key).or_default().filled = 0;
         }
     }
 
@@ -173,7 +179,9 @@ impl Demand {
 
     /// The size that recent demand alone has earned the pool.
     pub fn earned(&self, key: LevelKey) -> i64 {
-        (self.recent(key) * ROWS_PER_RECENT_UNIT).min(self.pool_size)
+        let Draw { recent, in_demand, .. } =
+            self.state().draws.get(&key).copied().unwrap_or_default();
+        (recent * if in_demand { ROWS_PER_RECENT_UNIT } else { 1 }).min(self.pool_size)
     }
 
     /// The size that the pool should have, stock permitting.

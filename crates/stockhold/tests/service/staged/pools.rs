@@ -45,6 +45,22 @@ async fn idle_pools_share_the_budget_and_a_busy_one_is_filled_beyond_it() {
 }
 
 #[tokio::test]
+async fn a_stray_sale_is_only_replaced_and_a_second_one_grows_the_pool() {
+    let server = Server::start(QUIET).await;
+    let shop = server.shop(1);
+    shop.set("A=5000").await;
+
+    shop.reserve("stray", "A:2").await.unwrap();
+    assert_eq!(pool_of(&server.db, "A").await, 2);
+    let mut sales = 0..;
+    eventually("the pool has grown", async || {
+        shop.reserve(&format!("r{:?}", sales.next()), "A:2").await.unwrap();
+        pool_of(&server.db, "A").await > 20
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn a_dry_pool_is_refilled_inline_and_nobody_is_turned_away() {
     let server = Server::start(QUIET).await;
     let shop = server.shop(1);
