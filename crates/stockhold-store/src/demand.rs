@@ -10,6 +10,8 @@ use stockhold_core::LevelKey;
 use tokio::sync::Notify;
 
 const HALF_LIFE: Duration = Duration::from_secs(3);
+/// How long a pool keeps its extra rows after it was last busy.
+pub const BUSY_FOR: Duration = Duration::from_mins(1);
 /// A pool earns this many rows for each unit recently drawn: about a minute's supply. So one that
 /// sells some 20 units a second, or 100 at once, gets 1,000.
 const ROWS_PER_RECENT_UNIT: i64 = 10;
@@ -28,6 +30,8 @@ struct Draw {
     recent: i64,
     /// Whether that was more than a stray sale.
     in_demand: bool,
+    /// How long it has not been drawn.
+    idle: Duration,
     /// The pool's size after its last refill, and the units drawn since.
     filled: i64,
     owed: i64,
@@ -66,12 +70,15 @@ impl Demand {
 
     fn state(&self) -> parking_lot::MutexGuard<'_, State> {
         let mut state = self.state.lock();
-        let halvings = state.halved.elapsed().as_secs() / HALF_LIFE.as_secs();
+        let elapsed = state.halved.elapsed();
+        let halvings = elapsed.as_secs() / HALF_LIFE.as_secs();
         if halvings > 0 {
             state.halved = Instant::now();
             state.draws.retain(|_, draw| {
                 draw.recent >>= halvings.min(62);
-                draw.recent > 0
+                draw.idle += elapsed;
+                // Were its size forgotten, the pool would be counted at its next sale.
+                draw.recent > 0 || (draw.in_demand && draw.idle < BUSY_FOR)
             });
         }
         state
@@ -98,6 +105,7 @@ impl Demand {
             draw.in_demand |= draw.recent > 0 || units > STRAY_UNITS;
             draw.recent += units;
             draw.owed += units;
+            draw.idle = Duration::ZERO;
             if draw.owed * 3 >= draw.filled && state.low.len() < FOLLOWED {
                 state.low.insert(key);
                 state.urgent |= draw.in_demand && draw.owed * 2 >= draw.filled;
@@ -160,7 +168,11 @@ impl Demand {
     /// The pools with the most units recently drawn, busiest first.
     pub fn hottest(&self, most: usize) -> Vec<LevelKey> {
         let state = self.state();
-        let busiest = state.draws.iter().k_largest_by_key(most, |(_, draw)| draw.recent);
+        let busiest = state
+            .draws
+            .iter()
+            .filter(|(_, draw)| draw.recent > 0)
+            .k_largest_by_key(most, |(_, draw)| draw.recent);
         busiest.map(|(&key, _)| key).collect()
     }
 

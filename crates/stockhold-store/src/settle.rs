@@ -251,7 +251,7 @@ impl Store {
         for key in dry {
             let seen = seen.get(&key).copied().unwrap_or(Census::EMPTY);
             let (added, size) =
-                ledger.refill(key, seen, self.demand.earned(key).min(seen.units + room));
+                self.refill_pool(ledger, key, seen, self.demand.earned(key).min(seen.units + room));
             METRICS.inline_refills.add(u64::from(added > 0), &[]);
             room = (room - added).max(0);
             self.demand.refilled(key, size);

@@ -8,7 +8,7 @@ use stockhold_core::LevelKey;
 
 use super::Job;
 use crate::budget::runs;
-use crate::db::{Conn, Patience, Tag};
+use crate::db::{Conn, Patience, Script, Tag};
 use crate::ledger::Ledger;
 use crate::metrics::METRICS;
 use crate::tables::levels::{self, LevelRow};
@@ -19,6 +19,8 @@ const POOLS_PER_STEP: usize = 200;
 /// Units that one transaction adds. Claims of the same levels wait for it.
 const UNITS_PER_TRANSACTION: usize = 1_500;
 
+/// A pool with no more ids than this is counted by looking each one up, which costs less than its arms.
+const NAMED_UNITS: i64 = 12;
 /// Tries at the levels of several shops together. Those still locked then cost a commit for each shop.
 const SHARED_TRIES: usize = 2;
 
@@ -70,6 +72,20 @@ impl Store {
         Ok(())
     }
 
+    /// As [`Ledger::refill`], and keeps the scan from trimming what goes beyond the pool's share.
+    pub(crate) fn refill_pool(
+        &self,
+        ledger: &mut Ledger,
+        key: LevelKey,
+        seen: Census,
+        target: i64,
+    ) -> (i64, i64) {
+        if target > self.demand.share() {
+            ledger.mark_busy(key, ledger.books.now);
+        }
+        ledger.refill(key, seen, target)
+    }
+
     /// Waits for a ledger row only while it has no other shop's, which a stuck row would stall.
     async fn refill_group(&self, mut pools: Vec<Low>) -> Result<()> {
         let same_shop = |a: &Low, b: &Low| a.row.key.shop == b.row.key.shop;
@@ -90,16 +106,34 @@ impl Store {
     /// Units are taken in order, so the ids from a pool's first on are a close upper bound of its size.
     /// A unit that was skipped would hide all later takes, so a pool that looks nearly full is counted.
     async fn measure(&self, conn: &mut Conn, rows: Vec<LevelRow>) -> Result<Vec<Low>> {
-        let floors =
-            rows.iter().filter(|row| row.pool.span() > 0).map(|row| (row.key, row.pool.floor));
-        let firsts: HashMap<_, _> = conn.fetch(units::first(&floors.collect_vec())).await?;
+        let is_small = |row: &LevelRow| row.pool.span() <= NAMED_UNITS;
+        let (small, large): (Vec<_>, Vec<_>) = rows.iter().copied().partition(is_small);
+        let ids = small
+            .iter()
+            .flat_map(|row| (row.pool.floor..row.pool.next_unit).map(|id| (row.key, id)));
+        let mut script = Script::default();
+        let named = script.select(units::existing(ids));
+        let firsts = script
+            .select(units::first(&large.iter().map(|row| (row.key, row.pool.floor)).collect_vec()));
+        let answers = conn.run(script).await?;
+        let named = answers.rows::<_, Vec<_>>(named)?.into_iter().into_group_map();
+        let firsts: HashMap<_, _> = answers.rows(firsts)?;
         let low = |row: LevelRow| {
-            let first = firsts.get(&row.key).copied().flatten();
-            let units = first.map_or(0, |first| row.pool.next_unit - first);
-            Low { row, seen: Census { units, first }, target: self.demand.target(row.key) }
+            let seen = match (named.get(&row.key), firsts.get(&row.key)) {
+                (Some(ids), _) => {
+                    Census { units: ids.len() as i64, first: ids.iter().copied().min() }
+                }
+                (_, Some(&Some(first))) => {
+                    Census { units: row.pool.next_unit - first, first: Some(first) }
+                }
+                _ => Census::EMPTY,
+            };
+            Low { row, seen, target: self.demand.target(row.key) }
         };
         let mut pools = rows.into_iter().map(low).collect_vec();
-        let doubtful = pools.iter().filter(|pool| pool.seen.units * 4 > pool.target * 3);
+        let doubtful = pools
+            .iter()
+            .filter(|pool| !is_small(&pool.row) && pool.seen.units * 4 > pool.target * 3);
         let floors = doubtful.filter_map(|pool| Some((pool.row.key, pool.seen.first?)));
         let counts: HashMap<_, _> = conn.fetch(units::count(&floors.collect_vec())).await?;
         for pool in &mut pools {
@@ -118,10 +152,7 @@ impl Store {
             for Low { row: LevelRow { key, pool, .. }, seen, target } in locked {
                 // Otherwise someone else has refilled it since the count.
                 if ledger.pool(key).next_unit == pool.next_unit {
-                    ledger.refill(key, seen, target);
-                    if target > self.demand.share() {
-                        ledger.mark_busy(key, ledger.books.now);
-                    }
+                    self.refill_pool(&mut ledger, key, seen, target);
                 }
             }
             ledger.commit(conn, &self.journal).await?;

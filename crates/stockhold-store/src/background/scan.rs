@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use itertools::Itertools;
-use stockhold_core::LevelKey;
+use stockhold_core::{LevelKey, Time};
 
 use super::Job;
 use crate::budget::within;
 use crate::db::{Script, Tag};
+use crate::demand::BUSY_FOR;
 use crate::tables::{self, levels};
 use crate::{Result, Store};
 
@@ -20,8 +21,6 @@ const UNITS_PER_STEP: usize = 10_000;
 /// The rest after a step, as a multiple of the time that it took, unless it found a pool half empty.
 const REST: u32 = 30;
 const BETWEEN_ROUNDS: Duration = Duration::from_millis(250);
-/// How long a pool keeps its extra rows after it was last busy.
-const BUSY_FOR: Duration = Duration::from_mins(1);
 
 #[derive(Default)]
 pub struct Scan {
@@ -56,7 +55,13 @@ impl Job for Scan {
                 share
             };
             let missing = row.level.room_in_pool(units, target);
-            Gap { key: row.key, units, missing, excess: (units - most).max(0) }
+            Gap {
+                key: row.key,
+                units,
+                missing,
+                excess: (units - most).max(0),
+                was_busy: row.pool.busy_at > Time(0),
+            }
         };
         let gap = |row| {
             let mut gap = gap(row);
@@ -94,7 +99,7 @@ impl Job for Scan {
         let keys = over.keys().copied().collect_vec();
         store.tidy(Tag::Replenish, &keys, |key, level| level.pool - over[&key]).await?;
         let urgent = low.iter().any(|gap| gap.missing > gap.units)
-            || gaps.iter().any(|gap| gap.excess * 2 > gap.units);
+            || gaps.iter().any(|gap| !gap.was_busy && gap.excess * 2 > gap.units);
         let rest = started.elapsed() * if urgent { 1 } else { REST };
         Ok(if round_over { rest.max(BETWEEN_ROUNDS) } else { rest }.min(Duration::from_secs(5)))
     }
@@ -106,6 +111,8 @@ struct Gap {
     units: i64,
     missing: i64,
     excess: i64,
+    /// Its excess is then left from a sale, and no sign that the budget is far exceeded.
+    was_busy: bool,
 }
 
 impl Scan {

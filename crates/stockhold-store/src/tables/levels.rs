@@ -84,7 +84,7 @@ pub fn lock(keys: impl IntoIterator<Item = LevelKey>, patience: Patience) -> Sel
 pub fn keys(items: impl IntoIterator<Item = (ShopId, ItemId)>) -> Select<LevelKey> {
     let statement = |items| {
         sql!(
-            "SELECT shop_id, item_id, location_id FROM inventory_levels FORCE INDEX (PRIMARY) WHERE {}",
+            "SELECT shop_id, item_id, location_id, unsold FROM inventory_levels FORCE INDEX (PRIMARY) WHERE {}",
             items
         )
     };
@@ -104,7 +104,7 @@ pub fn stocked_at(
     };
     Select::new(of_items(items.into_iter().map(|item| (shop, item))).into_iter().map(|items| {
         sql!(
-            "SELECT item_id, location_id FROM inventory_levels FORCE INDEX (PRIMARY) WHERE {} {} \
+            "SELECT item_id, location_id, unsold FROM inventory_levels FORCE INDEX (PRIMARY) WHERE {} {} \
              ORDER BY item_id, location_id LIMIT {}",
             items,
             only,

@@ -1,7 +1,8 @@
 //! Every statement, by table.
 //!
 //! Statements that lock or delete by a list of keys name their index. On a small table MySQL would
-//! rather scan, and a scan waits on rows that belong to others.
+//! rather scan, and a scan waits on rows that belong to others. Those that want only keys read
+//! one column more: with statistics from before an import, MySQL scans an index that covers them.
 
 pub mod backlog;
 pub mod events;

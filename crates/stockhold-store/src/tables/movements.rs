@@ -68,7 +68,7 @@ pub fn before(
 ) -> Select<(LevelKey, i64)> {
     Select::new(of_levels(levels).into_iter().map(|levels| {
         sql!(
-            "SELECT shop_id, item_id, location_id, moved_at FROM stock_movements FORCE INDEX (PRIMARY) WHERE {} AND moved_at < {} LIMIT {}",
+            "SELECT shop_id, item_id, location_id, moved_at, traded FROM stock_movements FORCE INDEX (PRIMARY) WHERE {} AND moved_at < {} LIMIT {}",
             levels,
             time,
             limit

@@ -95,6 +95,13 @@ pub fn lock_all(levels: &[LevelKey], patience: Patience) -> Select<Census> {
     }))
 }
 
+/// Those of `units` that exist, found without locks.
+pub fn existing(units: impl IntoIterator<Item = (LevelKey, i64)>) -> Select<(LevelKey, i64)> {
+    Select::new(within_levels("unit_id", units).into_iter().map(|units| {
+        sql!("SELECT shop_id, item_id, location_id, unit_id FROM reservation_units FORCE INDEX (PRIMARY) WHERE one AND {}", units)
+    }))
+}
+
 /// The lowest unit id of each pool, found from its floor without locks.
 pub fn first(floors: &[(LevelKey, i64)]) -> Select<(LevelKey, Option<i64>)> {
     from_floors(floors, "MIN(unit_id)", "")

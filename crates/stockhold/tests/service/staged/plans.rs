@@ -74,6 +74,30 @@ async fn statements_that_lock_go_by_the_primary_key_on_large_tables() {
 }
 
 #[tokio::test]
+async fn no_statement_scans_the_ledger_when_its_statistics_are_from_before_an_import() {
+    let db = stocked("A=12").await;
+    let connection = &mut db.connect().await;
+    let freeze =
+        "ALTER TABLE inventory_levels STATS_AUTO_RECALC = 0; ANALYZE TABLE inventory_levels";
+    run(connection, freeze).await;
+    let (server, tap) = Wiretap::serve(&db, QUIET).await;
+    let shop = server.shop(1);
+    shop.set(&(0..300).map(|n| format!(" S{n}=5")).collect::<String>()).await;
+
+    tap.drain();
+    shop.sell("r1", "S1:1 S2:1 S3:1").await;
+    shop.send(GetStockRequest { skus: names("S1,S2,S3"), ..Default::default() }).await.unwrap();
+    let mut reads = tap.drain_work();
+    reads.retain(|sql| sql.contains("FROM inventory_levels"));
+    assert!(reads.len() > 4);
+    for sql in reads {
+        for [access, ..] in explain(connection, &sql).await {
+            assert_eq!(access, "range", "{sql}");
+        }
+    }
+}
+
+#[tokio::test]
 async fn under_an_old_snapshot_scans_start_past_the_rows_that_were_deleted() {
     let db = stocked("A=3100 B=1000").await;
     let mut backup = db.connect().await;
