@@ -53,8 +53,7 @@ impl Store {
         }
     }
 
-    /// Reads back a committed write on its own connection. Waiting for another could end in an error
-    /// which says that nothing was done.
+    /// Reads back a committed write on its own connection. No failure here may say that nothing was done.
     async fn done(
         &self,
         conn: &mut Conn,
@@ -65,9 +64,13 @@ impl Store {
         if keys.len() <= PROMPT_REFILL {
             self.demand.suggest(keys.iter().copied());
         }
-        let locations = self.catalog.current(conn, write.shop).await?;
+
         let named = keys.into_iter().zip(write.entries.iter().map(|entry| entry.sku.clone()));
-        let levels = read::levels(conn, named.collect(), &locations).await?;
+        let levels = async {
+            let locations = self.catalog.current(conn, write.shop).await?;
+            read::levels(conn, named.collect(), &locations).await
+        };
+        let levels = levels.await.map_err(|error| Error::Unavailable(error.to_string()))?;
         Ok(Step::Done(Written { levels, superseded }))
     }
 

@@ -114,11 +114,11 @@ impl Queue {
     /// nearly used up their allowance.
     pub fn is_behind(&self, shop: ShopId) -> bool {
         let state = self.state.lock();
-        self.holds(&state, if state.waiting(shop) < SHOP_ALLOWANCE { 3 } else { 1 })
+        self.has_reached(&state, if state.waiting(shop) < SHOP_ALLOWANCE { 3 } else { 1 })
     }
 
     /// Whether so many `halves` of a limit are reached.
-    fn holds(&self, state: &State, halves: usize) -> bool {
+    fn has_reached(&self, state: &State, halves: usize) -> bool {
         2 * state.jobs >= halves * self.limits.waiting
             || 2 * state.weight >= halves * WAITING_WEIGHT
     }
@@ -145,7 +145,7 @@ impl Queue {
 
     pub fn is_full(&self, shop: ShopId) -> bool {
         let state = self.state.lock();
-        self.holds(&state, if state.waiting(shop) < SHOP_ALLOWANCE { 4 } else { 2 })
+        self.has_reached(&state, if state.waiting(shop) < SHOP_ALLOWANCE { 4 } else { 2 })
     }
 
     pub fn add(&self, job: Job) {

@@ -19,8 +19,8 @@ use crate::{Error, Result, Store};
 
 /// How long a lane stays wary after a lock timeout.
 const WARY: Duration = Duration::from_secs(3);
-/// Blocked requests, which share no batch with other shops, wait for locks again sooner. If the row is still
-/// stuck, their timeout keeps the lane wary. If it is merely busy, NOWAIT would never win it.
+/// Blocked requests, which share no batch with other shops, wait for locks again sooner. If the row
+/// is still stuck, their timeout keeps the lane wary. If it is merely busy, NOWAIT would never win it.
 const WARY_WHEN_BLOCKED: Duration = Duration::from_secs(1);
 /// The pause before a blocked request is tried again, and the age at which it is given up.
 const PAUSE: Duration = Duration::from_millis(200);
