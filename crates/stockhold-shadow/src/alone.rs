@@ -32,6 +32,9 @@ impl Bridge {
         mode: ShopMode,
         grant: &Grant,
     ) -> Result<Option<Reservation>> {
+        if grant.takes_less {
+            return Ok(None);
+        }
         let Grant { shop, ref id, ref action, ref want, ref record, .. } = *grant;
         let (now, skus) = (grant.consent.at, want.skus());
         let view = record.view.clone().map(|view| view.seen_at(now));

@@ -88,8 +88,7 @@ impl Bridge {
 
     /// The holds that differ at first sight: those of Redis, and then those of MySQL.
     async fn suspects(&self, shop: ShopId) -> Result<Vec<String>> {
-        let owed = self.redis.owed(shop, Turn::ALL).await?;
-        let mut suspects: HashSet<_> = owed.into_iter().flatten().collect();
+        let mut suspects: HashSet<_> = self.redis.all_owed(shop).await?.into_iter().collect();
         let mut cursor = 0;
         loop {
             let (next, ids) = self.redis.scan_held(shop, cursor).await?;

@@ -27,6 +27,8 @@ pub struct Grant {
     /// The record as it was before.
     pub record: Record,
     pub consent: Consent,
+    /// Whether MySQL may give a partial cart less than Redis did, so that Redis cannot answer for it.
+    pub takes_less: bool,
     /// MySQL's decision, from before Redis is told of it.
     pub decided: OnceLock<Result<Reservation, Refusal>>,
 }
@@ -109,14 +111,28 @@ impl Bridge {
 
     /// Gives MySQL the answer that it is owed for a hold, ahead of a new request about that hold.
     async fn pay_first(&self, grant: &Grant, view: &Reservation) -> Result<()> {
-        match self.pay(view, &grant.record, self.stored(grant.shop, &grant.id).await?).await {
+        let hold = (grant.shop, grant.id.as_str());
+        let refusal = match self.pay(view, &grant.record, self.stored(hold.0, hold.1).await?).await
+        {
+            // Or a chore would take this request's effect for a difference, and pay it away.
+            Ok(paid) => {
+                let record = Record { revision: grant.revision(), ..grant.record.clone() };
+                return self.redis.mend(hold, &record, Some(&paid)).await;
+            }
             Err(Error::Store(Refused(Refusal::InsufficientStock(short))))
                 if grant.action.cart().is_none() =>
             {
-                Err(Refusal::Expired(short).into())
+                Refusal::Expired(short)
             }
-            paid => paid.map(drop),
+            Err(Error::Store(Refused(refusal))) => refusal,
+            Err(error) => return Err(error),
+        };
+        let _ = grant.decided.set(Err(refusal.clone()));
+        // An undo would also drop the answer that is still owed.
+        if let Err(error) = self.redis.withdraw(hold, &grant.ask).await {
+            self.fell_behind(grant.shop, &grant.id, error);
         }
+        Err(refusal.into())
     }
 
     async fn confirm(&self, grant: &Grant, answer: &Reservation) -> Result<()> {

@@ -87,7 +87,7 @@ impl Rollout {
         force: bool,
         last_kill: Option<Time>,
     ) -> Result<()> {
-        let needs_redis = to != Mode::Mysql || (from.mode == Mode::Shadow && !force);
+        let needs_redis = to != Mode::Mysql || (from.mode != Mode::Mysql && !force);
         if !needs_redis && self.bridge.is_none() {
             return if from.mode == to {
                 Ok(())
@@ -141,6 +141,16 @@ impl Bridge {
             }
             outcome => outcome,
         };
+        let close_and_move = || async {
+            let closed = self.close_fence(from).await;
+            let may_be_open = matches!(closed, Err(Error::Redis(_)));
+            unless_forced(closed)?;
+            self.modes.set(from, to, last_kill).await?;
+            if may_be_open {
+                self.behind.lock().insert(from.shop);
+            }
+            Ok(())
+        };
         let mut _sole_user = None;
         match (from.mode, to) {
             // A new epoch reopens a fence that an interrupted cut-over left closed.
@@ -154,17 +164,15 @@ impl Bridge {
                     unless_forced(self.check_counters(from.shop).await)?;
                 }
             }
-            // A forced cut-over may have left sales unpaid, and mysql mode would never look.
-            (Mode::Cutover, Mode::Mysql) => unless_forced(self.pay_off(from.shop).await)?,
+            // A forced cut-over may have left the fence open and sales unpaid, and mysql mode would
+            // never look.
+            (Mode::Cutover, Mode::Mysql) => return close_and_move().await,
             (Mode::Cutover, _) => unless_forced(self.redis.check().await)?,
             (Mode::Shadow, _) => {
                 if !force {
                     refuse_any(&self.drift(from.shop).await?)?;
                 }
-                let moved = match unless_forced(self.close_fence(from).await) {
-                    Ok(()) => self.modes.set(from, to, last_kill).await,
-                    Err(error) => Err(error),
-                };
+                let moved = close_and_move().await;
                 if moved.is_err() {
                     // If this fails too, the fence is found abandoned later.
                     let _ = self.modes.set(from, Mode::Shadow, None).await;
@@ -192,7 +200,7 @@ impl Bridge {
         // A hold that a checkout is changing is paid by that checkout.
         for _ in 0..5 {
             self.pay_in_turn(shop, Turn::ALL).await?;
-            owed = self.redis.owed(shop, Turn::ALL).await?.concat().len();
+            owed = self.redis.all_owed(shop).await?.len();
             if owed == 0 {
                 return Ok(());
             }

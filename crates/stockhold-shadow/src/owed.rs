@@ -1,132 +1,164 @@
-//! Gives MySQL an answer that Redis gave alone, as the requests that lead to it.
+//! Pays MySQL the answers that Redis gave alone: in what order, and what if it refuses one.
 
-use std::time::Duration;
+use std::collections::HashSet;
 
-use stockhold_core::{Action, Allocation, Cart, ClaimedUnits, Refusal, Reservation, State};
-use stockhold_store::Error::{Conflict, Refused};
+use futures::future::join_all;
+use stockhold_core::{Action, Refusal, Reservation, ShopId, State};
+use stockhold_store::Error::Refused;
+use stockhold_store::Mode;
 
-use crate::redis::Record;
-use crate::units::{self, Units};
-use crate::{Bridge, Result};
+use crate::copy::Pair;
+use crate::redis::{BATCH, MOST_OWED, Record, Turn};
+use crate::{Bridge, Error, Mismatch, Result};
 
-/// The ttl for the copy of a hold that has already run out, so that a late Claim finds it.
-const MOMENT: Duration = Duration::from_micros(1);
-/// The least ttl for a hold that is yet to be given an Amend or a Claim.
-const NEXT_STEP: Duration = Duration::from_secs(5);
-/// A difference in expiry that is put down to the two clocks, and not to an Extend.
-const SKEW: Duration = Duration::from_millis(500);
-/// Each further try means that someone else has taken one of the few steps.
-const TRIES: usize = 10;
+/// A hold that is over, and whose answer MySQL has refused.
+struct Unpaid {
+    view: Reservation,
+    record: Record,
+    refusal: Refusal,
+}
+
+/// Whether MySQL has sold a cart that Redis released or replaced, as a forced cut-over lets it.
+fn is_sold_against(stored: &Reservation, view: &Reservation) -> bool {
+    stored.state == State::Claimed
+        && (view.state == State::Released || stored.contents.version < view.contents.version)
+}
 
 impl Bridge {
-    /// Turns `stored` into `view`, which is `record`'s. Any number of servers may do so at once.
-    pub(crate) async fn pay(
-        &self,
-        view: &Reservation,
-        record: &Record,
-        mut stored: Option<Reservation>,
-    ) -> Result<Reservation> {
-        for _ in 0..TRIES {
-            let refusal = match self.replay(view, record, stored.clone()).await {
-                Err(Refused(refusal)) => refusal,
-                outcome => return Ok(outcome?),
+    /// Gives MySQL the answers that it is owed in these turns, as far as it takes them.
+    pub(crate) async fn pay_in_turn(&self, shop: ShopId, turns: &[Turn]) -> Result<()> {
+        let (mut tried, mut stuck) = (HashSet::new(), vec![0; turns.len()]);
+        // Redis may be giving answers as fast as they are paid.
+        'pages: while tried.len() < MOST_OWED {
+            for (turn, mut ids) in
+                self.redis.owed(shop, turns, &stuck).await?.into_iter().enumerate()
+            {
+                let listed = ids.len();
+                ids.retain(|id| tried.insert((turn, id.clone())));
+                stuck[turn] += listed - ids.len();
+                self.pay_all(shop, self.pairs(shop, &ids).await?).await?;
+                // The next turn may need the units of all of this one.
+                if listed == BATCH {
+                    continue 'pages;
+                }
+            }
+            break;
+        }
+        Ok(())
+    }
+
+    /// Pays those of `pairs` that are owed. Each step frees units that the next may need.
+    pub(crate) async fn pay_all(&self, shop: ShopId, mut pairs: Vec<Pair>) -> Result<()> {
+        for states in [&[State::Released][..], &[State::Expired], &[State::Held, State::Claimed]] {
+            let is_next = |pair: &Pair| {
+                pair.record.view.as_ref().is_some_and(|it| states.contains(&it.state))
             };
-            let latest = self.stored(view.shop, &view.id).await?;
-            if latest == stored {
-                return Err(refusal.into());
-            }
-            stored = latest;
+            let next;
+            (next, pairs) = pairs.into_iter().partition(is_next);
+            let payments =
+                self.still_owed(shop, next).await?.into_iter().map(|it| self.pay_one(it));
+            let unpaid: Result<Vec<_>> = join_all(payments).await.into_iter().collect();
+            self.pay_singly(shop, unpaid?.into_iter().flatten().collect()).await?;
         }
-        Err(Conflict("the hold keeps changing in MySQL").into())
+        Ok(())
     }
 
-    /// Each step is harmless if repeated.
-    async fn replay(
+    /// Reading MySQL may have taken seconds, and paying an answer that has been overtaken meanwhile
+    /// would undo the later one.
+    async fn still_owed(&self, shop: ShopId, mut pairs: Vec<Pair>) -> Result<Vec<Pair>> {
+        pairs.retain(|pair| pair.record.owed);
+        if pairs.is_empty() {
+            return Ok(pairs);
+        }
+        let ids: Vec<_> = pairs.iter().map(|pair| pair.id.clone()).collect();
+        let latest = self.redis.look(shop, &ids).await?;
+        let unchanged = |(pair, latest): (Pair, Record)| {
+            (latest.owed && latest.revision == pair.record.revision).then_some(pair)
+        };
+        Ok(pairs.into_iter().zip(latest).filter_map(unchanged).collect())
+    }
+
+    /// Holds that had the same units one after another refuse each other when paid at once.
+    async fn pay_singly(&self, shop: ShopId, mut unpaid: Vec<Unpaid>) -> Result<()> {
+        let mut before = usize::MAX;
+        while unpaid.len() < before {
+            before = unpaid.len();
+            for Unpaid { view, .. } in std::mem::take(&mut unpaid) {
+                for pair in self.still_owed(shop, self.pairs(shop, &[view.id]).await?).await? {
+                    unpaid.extend(self.pay_one(pair).await?);
+                }
+            }
+        }
+        for Unpaid { view, record, refusal } in unpaid {
+            let stored = self.write_off(&view, &record, refusal).await?;
+            self.redis.mend((shop, &view.id), &record, stored.as_ref()).await?;
+        }
+        Ok(())
+    }
+
+    async fn pay_one(&self, Pair { id, record, stored }: Pair) -> Result<Option<Unpaid>> {
+        let Some(view) = record.view.clone() else { return Ok(None) };
+        let stored = match self.pay(&view, &record, stored.clone()).await {
+            Ok(paid) => {
+                if is_sold_against(&paid, &view) {
+                    self.report_unbacked(&view, &record, Refusal::Claimed).await?;
+                }
+                Some(paid)
+            }
+            Err(Error::Store(Refused(refusal)))
+                if matches!(view.state, State::Held | State::Claimed) =>
+            {
+                self.report_unbacked(&view, &record, refusal).await?;
+                // The buyer was told yes, so the units stay taken and it is tried again, unless
+                // MySQL has ended the reservation otherwise and is the one that decides.
+                let is_final = stored.as_ref().is_some_and(|it| it.ended_at().is_some())
+                    && self.modes.last_known(view.shop).mode == Mode::Cutover;
+                if !is_final {
+                    return Ok(None);
+                }
+                stored
+            }
+            Err(Error::Store(Refused(refusal))) => {
+                return Ok(Some(Unpaid { view, record, refusal }));
+            }
+            Err(error) => return Err(error),
+        };
+        self.redis.mend((view.shop, &id), &record, stored.as_ref()).await?;
+        Ok(None)
+    }
+
+    async fn report_unbacked(
         &self,
         view: &Reservation,
         record: &Record,
-        stored: Option<Reservation>,
-    ) -> stockhold_store::Result<Reservation> {
-        let send = |action| self.store.checkout(view.shop, view.id.clone(), action);
-        let (version, now) = (view.contents.version, record.read_at);
-        let is_amended = stored.as_ref().map_or(1, |it| it.contents.version) < version;
-        let left = Duration::from_micros(u64::try_from(view.due_at.0 - now.0).unwrap_or_default());
-        let ttl =
-            left.max(if is_amended || view.state == State::Claimed { NEXT_STEP } else { MOMENT });
+        why: Refusal,
+    ) -> Result<()> {
+        if self.redis.mark_unbacked(view.shop, &view.id, record.revision).await? {
+            self.tally.mismatch(view.shop, Mismatch::Unbacked, &view.id, why);
+        }
+        Ok(())
+    }
 
-        let mut stored = match (view.state, stored) {
-            // MySQL says whether it is the same sale.
-            (State::Claimed, Some(stored)) if stored.ended_at().is_some() => stored,
-            (_, Some(stored)) if stored.ended_at().is_some() => return Ok(stored),
-            (State::Released, _) => return send(Action::Release { keep_claimable: false }).await,
-            (_, Some(stored)) => stored,
-            (_, None) => send(Action::Reserve { cart: first_cart(view, record), ttl }).await?,
+    /// Gives up an answer that MySQL refuses for a hold that is over. Returns what MySQL then has.
+    async fn write_off(
+        &self,
+        view: &Reservation,
+        record: &Record,
+        refusal: Refusal,
+    ) -> Result<Option<Reservation>> {
+        let stored = self.stored(view.shop, &view.id).await?;
+        let lacks_amend = |it: &Reservation| {
+            it.ended_at().is_none() && it.contents.version < view.contents.version
         };
-        // Only a live hold can be amended. A Claim revives one by itself.
-        let ends_early = stored.state != State::Held || stored.due_at + SKEW < now + ttl;
-        if ends_early && (is_amended || view.state == State::Held) {
-            stored = send(Action::Extend { ttl }).await?;
+        if !stored.as_ref().is_some_and(lacks_amend) {
+            return Ok(stored);
         }
-        // The carts in between do not matter, but the count of them does.
-        while stored.contents.version < version {
-            let version = stored.contents.version;
-            stored = send(Action::Amend { version, cart: last_cart(view) }).await?;
-        }
-        match view.state {
-            State::Expired if stored.state == State::Held => {
-                send(Action::Release { keep_claimable: true }).await
-            }
-            State::Held => check_covers(&stored, view).map(|()| stored),
-            State::Claimed => {
-                check_covers(&stored, view)?;
-                send(claim(view)).await
-            }
-            _ => Ok(stored),
+        self.report_unbacked(view, record, refusal).await?;
+        // A late Claim must not sell the cart that the buyer replaced.
+        let release = Action::Release { keep_claimable: false };
+        match self.store.checkout(view.shop, view.id.clone(), release).await {
+            Err(Refused(_)) => self.stored(view.shop, &view.id).await,
+            released => Ok(Some(released?)),
         }
     }
-}
-
-/// The cart that a repeat of the Reserve must find.
-fn first_cart(view: &Reservation, record: &Record) -> Cart {
-    match &view.contents.first_cart {
-        Some(first) => units::rationed(first, record.units.clone(), 0),
-        None => last_cart(view),
-    }
-}
-
-/// The cart, bound to get just the units that it was promised.
-fn last_cart(view: &Reservation) -> Cart {
-    let lines = &view.contents.cart.lines;
-    let mut promised: Units = lines.iter().map(|line| (line.sku.clone(), 0)).collect();
-    for units in &view.contents.allocations {
-        *promised.entry(view.sku(units).to_owned()).or_default() += units.quantity;
-    }
-    units::rationed(&view.contents.cart, promised, total(view))
-}
-
-fn total(reservation: &Reservation) -> i64 {
-    reservation.contents.allocations.iter().map(|units| units.quantity).sum()
-}
-
-/// MySQL may have had the id before Redis did, or have been the first to fill a partial cart.
-fn check_covers(stored: &Reservation, view: &Reservation) -> stockhold_store::Result<()> {
-    if stored.contents.version > view.contents.version || stored.state == State::Released {
-        Ok(())
-    } else if stored.contents.cart != view.contents.cart {
-        Err(Refusal::IdReused.into())
-    } else if total(stored) < total(view) {
-        Err(Refusal::InsufficientStock(Vec::new()).into())
-    } else {
-        Ok(())
-    }
-}
-
-fn claim(view: &Reservation) -> Action {
-    let claimed = |units: &Allocation| ClaimedUnits {
-        sku: view.sku(units).to_owned(),
-        quantity: units.quantity,
-        location: Some(units.location_name.clone()).filter(|name| !name.is_empty()),
-    };
-    let partial = view.contents.sold.as_ref().map(|sold| sold.iter().map(claimed).collect());
-    Action::Claim { version: view.contents.version, partial }
 }

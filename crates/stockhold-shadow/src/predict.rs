@@ -17,7 +17,7 @@ pub enum Prediction {
     Unchanged(Result<Reservation, Refusal>),
     /// Provided that the units are there.
     Changed(Reservation),
-    /// It depends on what each location has.
+    /// Only MySQL can say, as when it depends on what each location has.
     Unknown,
 }
 
@@ -37,6 +37,12 @@ impl Case<'_> {
         let Self { shop, id, action, view, now, max_hold, .. } = *self;
         // A Release of an id that Redis has forgotten may be of one that was sold.
         if (view.is_none() && !matches!(action, Action::Reserve { .. })) || self.claims_blindly() {
+            return Prediction::Unknown;
+        }
+        // It and an Extend undo each other, so only MySQL can put the two in order.
+        if matches!(action, Action::Release { keep_claimable: true })
+            && view.is_some_and(|view| view.ended_at().is_none())
+        {
             return Prediction::Unknown;
         }
         let (mut items, mut names) = (Numbers::new(), Numbers::new());

@@ -14,7 +14,7 @@ use tokio::time::timeout;
 use crate::follow::Grant;
 use crate::redis::{Ask, Correction, Record, Verdict};
 use crate::tally::Side;
-use crate::units::{self, Want};
+use crate::units::{self, Units, Want};
 use crate::{Bridge, Error, Mismatch, Result, joined};
 
 /// Tries for one request: its record can change under it, and its counters may have to be made.
@@ -25,20 +25,37 @@ impl Bridge {
         self: &Arc<Self>,
         mode: ShopMode,
         id: String,
-        action: Action,
+        mut action: Action,
     ) -> Result<Reservation> {
         let shop = mode.shop;
-        let grant = match self.ask_redis(mode, &id, &action).await {
-            Ok(Continue(grant)) => Arc::new(grant),
-            Ok(Break(answer)) => return Ok(answer),
-            Err(error @ Error::Redis(_)) => {
-                self.fell_behind(shop, &id, &error);
-                self.ended(shop, &id).await.ok_or(error)?;
-                return Ok(self.store.checkout(shop, id, action).await?);
+        loop {
+            let grant = match self.ask_redis(mode, &id, &action).await {
+                Ok(Continue(grant)) => Arc::new(grant),
+                Ok(Break(answer)) => return Ok(answer),
+                Err(error @ Error::Redis(_)) => {
+                    self.fell_behind(shop, &id, &error);
+                    self.ended(shop, &id).await.ok_or(error)?;
+                    return Ok(self.store.checkout(shop, id, action).await?);
+                }
+                Err(error) => return Err(error),
+            };
+            match (self.answer(mode, &grant).await, &mut action) {
+                // MySQL lacks some of what Redis gave a partial cart, which now goes once more for
+                // what there is. The ration makes it another ask, which contests any repeat's.
+                (
+                    Err(Error::Store(Refused(Refusal::InsufficientStock(_)))),
+                    Action::Reserve { cart, .. } | Action::Amend { cart, .. },
+                ) if cart.allow_partial && !grant.takes_less => {
+                    *cart = units::rationed(cart, Units::new(), 0);
+                }
+                (outcome, _) => return outcome,
             }
-            Err(error) => return Err(error),
-        };
-        let follow = Arc::clone(self).follow(Arc::clone(&grant));
+        }
+    }
+
+    /// MySQL's answer if it comes in time, and otherwise Redis's if it may give one.
+    async fn answer(self: &Arc<Self>, mode: ShopMode, grant: &Arc<Grant>) -> Result<Reservation> {
+        let follow = Arc::clone(self).follow(Arc::clone(grant));
         let mut mysql = self.tasks.spawn(Origin::current().scope(follow));
         let failure = match timeout(self.patience, &mut mysql).await.map(joined) {
             Ok(answer @ (Ok(_) | Err(Error::Store(Refused(_))))) => return answer,
@@ -49,8 +66,8 @@ impl Bridge {
             return Ok(decided.clone()?);
         }
         let cause = failure.as_ref().map_or("no answer in time".to_owned(), Error::to_string);
-        self.tally.mismatch(shop, Mismatch::MysqlFailed, &id, cause);
-        match (self.answer_alone(mode, &grant).await, failure) {
+        self.tally.mismatch(mode.shop, Mismatch::MysqlFailed, &grant.id, cause);
+        match (self.answer_alone(mode, grant).await, failure) {
             (Ok(Some(answer)), _) => Ok(answer),
             (_, Some(error)) => Err(error),
             (_, None) => joined(mysql.await),
@@ -84,13 +101,15 @@ impl Bridge {
                 Verdict::Granted(consent) => {
                     let (id, mut action, decided) =
                         (id.to_owned(), action.clone(), OnceLock::new());
-                    // MySQL would fill a partial cart with units whose holders only Redis knows.
-                    if let Action::Reserve { cart, .. } | Action::Amend { cart, .. } = &mut action
-                        && !consent.short.is_empty()
-                    {
-                        *cart = units::rationed(cart, consent.short.clone(), 0);
+                    let takes_less = action.cart().is_some_and(|cart| cart.ration.is_some());
+                    // MySQL would fill a partial cart with units whose holders only Redis knows, or
+                    // with fewer than Redis may be about to promise.
+                    if let Action::Reserve { cart, .. } | Action::Amend { cart, .. } = &mut action {
+                        let least = if takes_less { 0 } else { want.granted(&consent.short) };
+                        *cart = units::rationed(cart, consent.short.clone(), least);
                     }
-                    let grant = Grant { shop, id, action, ask, want, record, consent, decided };
+                    let grant =
+                        Grant { shop, id, action, ask, want, record, consent, takes_less, decided };
                     return Ok(Continue(grant));
                 }
                 Verdict::Changed => {}

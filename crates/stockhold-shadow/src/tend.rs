@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use stockhold_core::ShopId;
 use stockhold_store::{Mode, ShopMode};
 use tokio::time::sleep;
 
@@ -137,13 +138,24 @@ impl Bridge {
         let mut outcome = Ok(());
         for shop in shops {
             self.behind.lock().remove(&shop);
-            if self.modes.last_known(shop).mode != Mode::Mysql
-                && let Err(error) = self.reconcile(shop, Correction::None).await
-            {
+            if let Err(error) = self.catch_up_on(shop).await {
                 self.behind.lock().insert(shop);
                 outcome = Err(error);
             }
         }
         outcome
+    }
+
+    async fn catch_up_on(&self, shop: ShopId) -> Result<()> {
+        let known = self.modes.last_known(shop);
+        // The lost write may be the closing of the fence, behind which a server that cannot hear of
+        // the new mode still answers alone.
+        if known.mode != Mode::Shadow {
+            self.redis.move_fence(known, FenceStep::Close).await?;
+        }
+        if known.mode != Mode::Mysql {
+            self.reconcile(shop, Correction::None).await?;
+        }
+        Ok(())
     }
 }

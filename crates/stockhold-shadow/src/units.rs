@@ -1,6 +1,7 @@
 //! Requests and reservations in the counters' terms: units by SKU, wherever they are.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use itertools::Itertools;
 use stockhold_core::{Action, Cart, Ration, Refusal, Reservation, Routing, Shortage, State};
@@ -14,9 +15,11 @@ pub type Units = BTreeMap<String, i64>;
 pub struct Want {
     pub units: Units,
     pub partial: bool,
+    /// How long from now the request would have them held, if it says.
+    pub ttl: Duration,
 }
 
-fn sum<'a>(lines: impl Iterator<Item = (&'a str, i64)>) -> Units {
+pub fn sum<'a>(lines: impl Iterator<Item = (&'a str, i64)>) -> Units {
     let mut units = Units::new();
     for (sku, quantity) in lines {
         *units.entry(sku.to_owned()).or_default() += quantity;
@@ -58,21 +61,23 @@ pub fn is_for_stock(refusal: &Refusal) -> bool {
 impl Want {
     pub fn of_cart(cart: &Cart) -> Self {
         let units = sum(cart.lines.iter().map(|line| (line.sku.as_str(), line.quantity)));
-        Self { units, partial: cart.allow_partial }
+        Self { units, partial: cart.allow_partial, ..Self::default() }
     }
 
     /// Nothing for a request that only gives back, is a repeat, or that MySQL will refuse anyway.
     pub fn of(action: &Action, record: &Record) -> Self {
         let open = record.view.as_ref().filter(|view| view.ended_at().is_none());
         match (action, open) {
-            (Action::Reserve { cart, .. }, _) if record.view.is_none() => Self::of_cart(cart),
+            (Action::Reserve { cart, ttl }, _) if record.view.is_none() => {
+                Self { ttl: *ttl, ..Self::of_cart(cart) }
+            }
             (Action::Amend { version, cart }, Some(view))
                 if view.state == State::Held && *version == view.contents.version =>
             {
                 Self::of_cart(cart)
             }
-            (Action::Extend { .. }, Some(view)) => {
-                Self { units: allocated(view), ..Self::default() }
+            (Action::Extend { ttl }, Some(view)) => {
+                Self { units: allocated(view), ttl: *ttl, ..Self::default() }
             }
             (Action::Claim { partial, .. }, Some(view)) => {
                 let mut units = allocated(view);
@@ -83,10 +88,15 @@ impl Want {
                     };
                     units = units.into_iter().filter_map(part).collect();
                 }
-                Self { units, partial: false }
+                Self { units, ..Self::default() }
             }
             _ => Self::default(),
         }
+    }
+
+    /// The units that it gets in all, given those of the SKUs that are `short`.
+    pub fn granted(&self, short: &Units) -> i64 {
+        self.units.iter().map(|(sku, wanted)| short.get(sku).unwrap_or(wanted)).sum()
     }
 
     pub fn skus(&self) -> Vec<String> {

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use serde_json::json;
 use stockhold_core::{Action, ShopId, Time};
+use stockhold_store::Error::Unavailable;
 
-use super::{RENEW, Record, Redis, TAKE};
+use super::{MOST_OWED, RENEW, Record, Redis, TAKE};
 use crate::Result;
 use crate::units::{Units, Want};
 
@@ -15,6 +16,9 @@ use crate::units::{Units, Want};
 pub(super) const LEASE_MILLIS: i64 = 10_000;
 /// So a request is covered for however long it waits in the store's queues and retries.
 pub const RENEW_EVERY: Duration = Duration::from_secs(2);
+/// Holds of one shop that may wait to be checked against MySQL: those that are owed, and as many
+/// whose calls have failed. It bounds Redis's memory in an outage.
+const MOST_QUEUED: usize = 2 * MOST_OWED;
 
 /// Names a request. Those of one name may be carried out in any order, and any number of times.
 pub struct Ask(pub(super) String);
@@ -67,12 +71,17 @@ impl Redis {
         if let Some((id, revision, ask)) = hold {
             (request["id"], request["revision"]) = (id.into(), revision.into());
             (request["ask"], request["lease"]) = (ask.0.as_str().into(), LEASE_MILLIS.into());
+            request["ttl"] = json!(want.ttl.as_millis());
+            request["most_queued"] = MOST_QUEUED.into();
         }
         let (verdict, now, skus): (String, i64, Units) = self.run(&TAKE, shop, request).await?;
         Ok(match verdict.as_str() {
             "granted" | "behind" => {
                 let behind = verdict == "behind";
                 Verdict::Granted(Consent { at: Time(now * 1_000), short: skus, behind })
+            }
+            "full" => {
+                return Err(Unavailable("it has yet to catch up with Redis".to_owned()).into());
             }
             "short" => Verdict::Short(skus),
             "missing" => Verdict::Missing(skus.into_keys().collect()),

@@ -86,6 +86,11 @@ impl Redis {
         self.put(hold, json!({ "revision": revision, "ask": ask.0 }), stored).await.map(drop)
     }
 
+    /// Forgets an ask that was never sent to MySQL, and leaves the hold as it is.
+    pub async fn withdraw(&self, hold: (ShopId, &str), ask: &Ask) -> Result<()> {
+        self.put(hold, json!({ "ask": ask.0 }), None).await.map(drop)
+    }
+
     /// Records an answer that MySQL gave alone. Returns whether a counter lacked the units.
     pub async fn tell(&self, answer: &Reservation) -> Result<bool> {
         // Only a first answer or an ending is sure not to have been overtaken.

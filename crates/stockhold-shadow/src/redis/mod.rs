@@ -18,7 +18,7 @@ pub use self::fence::{Fence, FenceStep};
 pub use self::holds::Record;
 pub use self::items::Correction;
 use self::link::Link;
-pub use self::owed::Turn;
+pub use self::owed::{MOST_OWED, Turn};
 use crate::{KeyTemplate, Result};
 
 macro_rules! script {
@@ -29,6 +29,7 @@ macro_rules! script {
     };
 }
 
+script!(BEHIND, "lua/behind.lua");
 script!(CHORES, "lua/chores.lua");
 script!(DOUBT, "lua/doubt.lua");
 script!(DUE, "lua/due.lua");

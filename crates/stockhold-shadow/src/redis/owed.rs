@@ -5,11 +5,11 @@ use stockhold_core::{Reservation, ShopId, Time};
 use stockhold_store::ShopMode;
 
 use super::holds::{millis, pack};
-use super::{Ask, OWED, PROMISE, Redis, SURE, UNBACKED};
+use super::{Ask, BATCH, BEHIND, OWED, PROMISE, Redis, SURE, UNBACKED};
 use crate::Result;
 
-/// Answers that one shop may owe MySQL. It bounds Redis's memory, and the time to catch up.
-const MOST_OWED: usize = 100_000;
+/// Answers that one shop may owe MySQL. It bounds the time to catch up.
+pub const MOST_OWED: usize = 100_000;
 /// A hold that runs out in MySQL within this time is [`Turn::Lapsing`], so that a cart which is
 /// sent just before does not arrive just after.
 const LEAD_MILLIS: i64 = 10_000;
@@ -66,16 +66,25 @@ impl Redis {
         self.run(&UNBACKED, shop, json!({ "id": id, "revision": revision })).await
     }
 
-    /// The ids whose answers MySQL is owed in each of `turns`, all at one moment.
-    pub async fn owed(&self, shop: ShopId, turns: &[Turn]) -> Result<Vec<Vec<String>>> {
+    /// Up to [`BATCH`] of the ids that are owed in each of `turns`, all at one moment and oldest
+    /// first. `skip` says how many to pass over in each.
+    pub async fn owed(
+        &self,
+        shop: ShopId,
+        turns: &[Turn],
+        skip: &[usize],
+    ) -> Result<Vec<Vec<String>>> {
         let turns: Vec<_> = turns.iter().map(|&turn| turn as u8).collect();
-        self.run(&OWED, shop, json!({ "turns": turns })).await
+        self.run(&OWED, shop, json!({ "turns": turns, "skip": skip, "most": BATCH })).await
+    }
+
+    pub async fn all_owed(&self, shop: ShopId) -> Result<Vec<String>> {
+        let owed = format!("stockhold:{}:owed", shop.0);
+        self.command(redis::cmd("ZRANGE").arg(owed).arg(0).arg(-1)).await
     }
 
     /// Whether MySQL still lacks an answer that was urgent at this time.
     pub async fn is_behind(&self, shop: ShopId, at: Time) -> Result<bool> {
-        let mut count = redis::cmd("ZCOUNT");
-        count.arg(format!("stockhold:{}:owed", shop.0)).arg(-millis(at)).arg(millis(at));
-        Ok(self.command::<i64>(&count).await? > 0)
+        self.run(&BEHIND, shop, json!({ "at": millis(at) })).await
     }
 }

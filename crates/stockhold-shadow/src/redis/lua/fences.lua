@@ -5,7 +5,7 @@ local CUT_OVER = 60000
 
 local run, states = run_id(), {}
 for index, it in ipairs(request.shops) do
-  local key = ROOT .. it.shop .. ':fence'
+  local key = fence_of(it.shop)
   local state = fence_state(key, it.epoch, run)
   if state == 'closed' and (tonumber(redis.call('HGET', key, 'closed_at')) or 0) + CUT_OVER < now then
     state = 'abandoned'

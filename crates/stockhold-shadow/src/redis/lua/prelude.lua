@@ -17,7 +17,8 @@ local shop, before, after, request = ARGV[1], ARGV[2], ARGV[3], cjson.decode(ARG
 local ROOT = 'stockhold:'
 local DUE, OWN = ROOT .. 'due', ROOT .. shop .. ':'
 local EXPIRY, QUEUE, OWED = OWN .. 'expiry', OWN .. 'queue', OWN .. 'owed'
-local DIRTY, FENCE = OWN .. 'dirty', OWN .. 'fence'
+local function fence_of(some_shop) return ROOT .. some_shop .. ':fence' end
+local DIRTY, FENCE = OWN .. 'dirty', fence_of(shop)
 -- How long a hold outlives its time while MySQL is being asked about it.
 local GRACE = 30000
 -- How long a record without units is kept, to outlast messages that were overtaken.
@@ -131,6 +132,15 @@ local function sweep()
     end
   end
   return #due == SWEPT_AT_ONCE
+end
+
+-- The first and last score in `owed` of the answers that were urgent at some time.
+local function urgent(at)
+  return int(-at), int(at)
+end
+
+local function is_behind(at)
+  return redis.call('ZCOUNT', OWED, urgent(at)) > 0
 end
 
 -- Differs after a restart or a failover, either of which may have lost writes.

@@ -2,13 +2,13 @@
 -- Returns 0 if Redis may not.
 
 local hold = load_hold(request.id)
-local frees = request.state == 'Released' or request.state == 'Expired'
+local frees = request.state == 'Released'
 
 -- MySQL may yet carry out any other ask, and tell its sender so.
 hold.asks[request.ask] = nil
 local is_contested = false
 for name in pairs(hold.asks) do is_contested = is_contested or name ~= 'harmless' end
-if request.state == 'Released' then is_contested = is_claiming(hold) end
+if frees then is_contested = is_claiming(hold) end
 
 if is_contested or (hold.unbacked and not frees) or not may_answer(hold)
   or redis.call('ZCARD', OWED) >= request.most_owed then

@@ -20,8 +20,9 @@ elseif ask then
 end
 
 -- What may have been overtaken is left to be checked. An ending is final, but only paying a sale
--- shows that it is that sale's.
-if not (is_current or (request.ended and not hold.sale)) then
+-- shows that it is that sale's, and only paying shows whether MySQL's own sale defies what is owed.
+local may_defy = hold.sale or (hold.turn and not source.ask and next(request.sold))
+if not (is_current or (request.ended and not may_defy)) then
   if ask then save_asks(hold) end
   if ask or not redis.call('ZSCORE', QUEUE, hold.id) then schedule(QUEUE, hold.id, now) end
   return 0

@@ -34,14 +34,21 @@ if #short > 0 then
 end
 if request.trial then return { 'granted', now, short } end
 
+if redis.call('ZCARD', QUEUE) >= request.most_queued and not redis.call('ZSCORE', QUEUE, hold.id) then
+  return { 'full', now, {} }
+end
+
+-- An earlier ask may have taken units that MySQL has yet to give.
+local needs_units = gains or hold.turn or next(hold.asks)
 local ask = hold.asks[request.ask]
 hold.asks[request.ask] = { senders = (ask and ask.senders or 0) + 1, lease = now + request.lease }
 save_asks(hold)
 redis.call('HSET', hold.key, 'revision', hold.revision + 1)
-move(hold, units, math.max(hold.ends, now + GRACE), {})
+-- MySQL may make the hold and never be heard to.
+move(hold, units, math.max(hold.ends, now + GRACE, now + request.lease + request.ttl), {})
 -- In case this server never reports what MySQL said.
 schedule(QUEUE, hold.id, now + request.lease)
 
-local behind = (gains or hold.turn) and redis.call('ZCOUNT', OWED, '-inf', int(now)) > 0
+local behind = needs_units and is_behind(now)
 if behind then redis.call('ZADD', DUE, int(now), shop) end
 return { behind and 'behind' or 'granted', now, short }

@@ -6,6 +6,7 @@ mod journey;
 mod old_system;
 mod operator;
 mod outage;
+mod owed;
 mod redis;
 mod sales;
 mod scene;

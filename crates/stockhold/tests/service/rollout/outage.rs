@@ -5,7 +5,7 @@ use super::*;
 #[tokio::test]
 async fn checkouts_go_on_without_mysql_which_then_catches_up() {
     let Scene { redis, mut sound, tapped, tap, .. } = Scene::new("A=15").await;
-    for id in ["extended", "amended", "released", "expired"] {
+    for id in ["extended", "amended", "released"] {
         sound.shop(1).reserve(id, "A:2").await.unwrap();
     }
     sound.kill().await;
@@ -13,7 +13,6 @@ async fn checkouts_go_on_without_mysql_which_then_catches_up() {
     let extended = shop.send(extension("extended", HOUR)).await.unwrap();
     assert_eq!(shop.send(amendment("amended", 1, "A:1")).await.unwrap().version, 2);
     shop.release("released").await.unwrap();
-    shop.expire("expired").await.unwrap();
     for _ in 0..2 {
         assert_eq!(placed(&shop.reserve("new", "A@main:11").await.unwrap()), "A:11");
     }
@@ -29,11 +28,10 @@ async fn checkouts_go_on_without_mysql_which_then_catches_up() {
     assert_eq!(shop.state("new").await, ReservationState::Claimed);
     assert_eq!(shop.stock("A").await, (4, 3, 1));
     assert_eq!(shop.state("released").await, ReservationState::Released);
-    assert_eq!(shop.state("expired").await, ReservationState::Expired);
     assert_eq!(placed(&shop.get("amended").await.unwrap()), "A:1");
     let expiry = instant(shop.get("extended").await.unwrap().expire_time);
     assert!(expiry + Duration::from_secs(1) >= instant(extended.expire_time));
-    assert!(operator.mismatch(MismatchKind::MysqlFailed).await.count >= 6);
+    assert!(operator.mismatch(MismatchKind::MysqlFailed).await.count >= 5);
     operator.assert_all_backed().await;
     tapped.db.audit().await;
 }
@@ -128,23 +126,17 @@ async fn a_checkout_keeps_its_units_however_long_mysql_takes_over_it() {
 async fn an_amend_that_redis_answered_alone_outlives_its_hold() {
     let Scene { redis: _redis, mut sound, tapped, tap, .. } = Scene::new("A=9 B=9").await;
     let shop = tapped.shop(1);
-    sound.shop(1).reserve("expired", "A:2").await.unwrap();
     sound.shop(1).send(brief("ran out", "A:2")).await.unwrap();
     sound.kill().await;
     let outage = tap.stop_at(EVERYTHING);
-    for id in ["ran out", "expired"] {
-        shop.send(amendment(id, 1, "B:1")).await.unwrap();
-    }
-    shop.expire("expired").await.unwrap();
+    shop.send(amendment("ran out", 1, "B:1")).await.unwrap();
     assert!(is_unavailable(&shop.claim("unknown").await), "the earlier requests have failed too");
     until_expired(&shop, "ran out").await;
 
     outage.cut();
-    for id in ["ran out", "expired"] {
-        let claim = async || shop.send(ClaimRequest { expected_version: 2, ..claim(id) }).await;
-        eventually("MySQL is back", async || !is_unavailable(&claim().await)).await;
-        assert_eq!(placed(&claim().await.unwrap()), "B:1");
-    }
+    let claim = async || shop.send(ClaimRequest { expected_version: 2, ..claim("ran out") }).await;
+    eventually("MySQL is back", async || !is_unavailable(&claim().await)).await;
+    assert_eq!(placed(&claim().await.unwrap()), "B:1");
 }
 
 #[tokio::test]

@@ -43,6 +43,11 @@ impl Redis {
         eventually("Redis answers", async || self.try_run::<()>(&["PING"]).await.is_ok()).await;
     }
 
+    /// Where its socket is.
+    pub fn dir(&self) -> &std::path::Path {
+        self.dir.path()
+    }
+
     /// A server's flags for this Redis, and `more`.
     pub fn flags<'a>(&'a self, more: &[&'a str]) -> Vec<&'a str> {
         [&["--redis-url", &self.url], more].concat()
