@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use crate::{Item, ItemId, LevelKey, LocationId, Locations, Refusal, ShopId};
+use crate::{Item, ItemId, LevelKey, Location, LocationId, Locations, Refusal, ShopId};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Line {
@@ -90,17 +90,25 @@ impl Cart {
         skus + self.names().map(|name| name.len() + 3).sum::<usize>()
     }
 
-    /// Where each line would come from if stock were ample, when no stock figure is needed to say.
-    pub fn first_choices(&self, locations: &Locations) -> Option<Vec<LocationId>> {
+    /// Where each line would come from if its stock were ample where `has_stock` says so, and nil
+    /// elsewhere. That is asked of the line's index and its open locations, best first, until one has.
+    pub fn first_choices(
+        &self,
+        locations: &Locations,
+        mut has_stock: impl FnMut(usize, LocationId) -> bool,
+    ) -> Option<Vec<LocationId>> {
         if self.ration.is_some() || self.names().any(|name| locations.named(name).is_err()) {
             return None;
         }
-        let first = |line| match self.list(line) {
-            [] => locations.ranked().iter().find(|location| !location.paused),
-            names => names.iter().flat_map(|name| locations.named(name)).find(|at| !at.paused),
+        let first = |(index, line)| {
+            let serves = |at: &&Location| !at.paused && has_stock(index, at.id);
+            let location = match self.list(line) {
+                [] => locations.ranked().iter().find(serves),
+                names => names.iter().flat_map(|name| locations.named(name)).find(serves),
+            };
+            Some(location?.id)
         };
-        let choices: Vec<_> =
-            self.lines.iter().map(|line| Some(first(line)?.id)).collect::<Option<_>>()?;
+        let choices: Vec<_> = self.lines.iter().enumerate().map(first).collect::<Option<_>>()?;
         (self.routing == Routing::InOrder || choices.iter().all_equal()).then_some(choices)
     }
 

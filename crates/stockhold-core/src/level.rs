@@ -59,6 +59,11 @@ impl Level {
         if self.policy.untracked { 0 } else { self.unsold.min(self.limit()) }
     }
 
+    /// Whether it has nothing to give, whatever becomes of its holds.
+    pub fn is_spent(&self) -> bool {
+        !self.policy.untracked && self.limit() <= 0
+    }
+
     /// Units that may be issued without looking at the pool or the holds. Negative when too many are.
     pub fn headroom(&self) -> i64 {
         self.ceiling() - self.issued

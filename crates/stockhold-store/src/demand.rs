@@ -1,6 +1,7 @@
 //! How fast each pool is being drawn, and so how large it should be. All of it is a hint.
 
 use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};
 
 use hashbrown::HashMap;
@@ -12,14 +13,15 @@ use tokio::sync::Notify;
 const HALF_LIFE: Duration = Duration::from_secs(3);
 /// How long a pool keeps its extra rows after it was last busy.
 pub const BUSY_FOR: Duration = Duration::from_mins(1);
-/// A pool earns this many rows for each unit recently drawn: about a minute's supply. So one that
-/// sells some 20 units a second, or 100 at once, gets 1,000.
-const ROWS_PER_RECENT_UNIT: i64 = 10;
+/// Rows that a pool earns for each unit recently drawn: from a quarter of a minute's supply to most of
+/// a minute's, as demand grows. One that sells some 20 units a second, or 100 at once, gets 1,000. A sale
+/// has many slow sellers, and growing their pools takes MySQL's time when there is least of it.
+const ROWS_PER_RECENT_UNIT: RangeInclusive<i64> = 3..=10;
 /// A single draw of no more than this is only replaced. In a large catalogue most levels sell once
 /// in a long while, and each extra row would be written only to be trimmed.
 const STRAY_UNITS: i64 = 10;
 /// Claims wait for each refill's commit, so pools that are merely low are refilled together: after
-/// this long, or as soon as one in demand is half gone.
+/// this long, or as soon as one has less than a second's supply left.
 const GATHER_TIME: Duration = Duration::from_millis(400);
 /// Levels followed at once. Pools beyond that are left to the scan and to inline refills.
 const FOLLOWED: usize = 200_000;
@@ -92,7 +94,7 @@ impl Demand {
         state
     }
 
-    /// Notes units that carts asked of pools, and tells the replenisher of each that is a third gone.
+    /// Notes units that carts asked of pools, and tells the replenisher of each that is half gone.
     pub fn record(&self, drawn: impl IntoIterator<Item = (LevelKey, i64)>) {
         let state = &mut *self.state_for_adding();
         for (key, units) in drawn {
@@ -106,9 +108,10 @@ impl Demand {
             draw.recent += units;
             draw.owed += units;
             draw.idle = Duration::ZERO;
-            if draw.owed * 3 >= draw.filled && state.low.len() < FOLLOWED {
+            if draw.owed * 2 >= draw.filled && state.low.len() < FOLLOWED {
                 state.low.insert(key);
-                state.urgent |= draw.in_demand && draw.owed * 2 >= draw.filled;
+                // `recent` is some four seconds of demand.
+                state.urgent |= draw.in_demand && (draw.filled - draw.owed) * 4 < draw.recent;
                 self.wake.notify_one();
             }
         }
@@ -193,7 +196,9 @@ impl Demand {
     pub fn earned(&self, key: LevelKey) -> i64 {
         let Draw { recent, in_demand, .. } =
             self.state().draws.get(&key).copied().unwrap_or_default();
-        (recent * if in_demand { ROWS_PER_RECENT_UNIT } else { 1 }).min(self.pool_size)
+        let (fewest, most) = ROWS_PER_RECENT_UNIT.into_inner();
+        (recent * if in_demand { (recent / most).clamp(fewest, most) } else { 1 })
+            .min(self.pool_size)
     }
 
     /// The size that the pool should have, stock permitting.

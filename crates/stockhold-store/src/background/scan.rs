@@ -18,7 +18,7 @@ const LEVELS_PER_STEP: usize = 500;
 const LEVELS_PER_CENSUS_STEP: usize = 5_000;
 /// Units that one step adds or removes, so that a new census is never far off.
 const UNITS_PER_STEP: usize = 10_000;
-/// The rest after a step, as a multiple of the time that it took, unless it found a pool half empty.
+/// The rest after a step, as a multiple of the time that it took, unless a pool had under half its share.
 const REST: u32 = 30;
 const BETWEEN_ROUNDS: Duration = Duration::from_millis(250);
 
@@ -98,7 +98,7 @@ impl Job for Scan {
             .collect();
         let keys = over.keys().copied().collect_vec();
         store.tidy(Tag::Replenish, &keys, |key, level| level.pool - over[&key]).await?;
-        let urgent = low.iter().any(|gap| gap.missing > gap.units)
+        let urgent = low.iter().any(|gap| gap.missing > gap.units && gap.units * 2 < share)
             || gaps.iter().any(|gap| !gap.was_busy && gap.excess * 2 > gap.units);
         let rest = started.elapsed() * if urgent { 1 } else { REST };
         Ok(if round_over { rest.max(BETWEEN_ROUNDS) } else { rest }.min(Duration::from_secs(5)))

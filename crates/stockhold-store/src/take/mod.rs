@@ -4,6 +4,7 @@
 //! snapshot. Whatever it can do neither to goes to the ledger lane.
 
 mod grant;
+mod hints;
 mod plan;
 mod survey;
 

@@ -1,25 +1,22 @@
 //! Decides where each cart of a batch is to come from, before any lock is taken.
 //!
-//! A cart whose first choices have been serving goes straight to them: if the units turn up, the
-//! route was right. Any other cart is routed, or refused, from a [`Survey`].
+//! A cart whose pools have been serving goes straight to them, on a [`Guess`]. Any other cart is
+//! routed, or refused, from a [`Survey`].
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use hashbrown::HashMap;
 use stockhold_core::{
-    Cart, LevelKey, Line, Locations, Plan, Refusal, ShopId, Take, Time, UNLIMITED, route,
+    Cart, LevelKey, Locations, Plan, Refusal, ShopId, Take, Time, UNLIMITED, route,
 };
 
+use super::hints::Guess;
 use super::survey::{ItemKey, Survey};
 use crate::Result;
-use crate::catalog::{Catalog, Items, KnownItem, PoolHint, Shops};
+use crate::catalog::{Catalog, Items, KnownItem, Shops};
 use crate::db::Conn;
 use crate::lane::Request;
-use crate::tables::levels::Pool;
-
-/// Hints kept for one item. Its other levels are surveyed for each batch that wants them.
-const HINTS_PER_ITEM: usize = 32;
 
 /// Units that one batch locks one by one. Carts beyond that go to the ledger lane, which takes
 /// from a pool with one short statement, if it needs to at all.
@@ -40,11 +37,11 @@ pub enum Decision {
 }
 
 pub struct Batch<'a> {
-    carts: Vec<(ShopId, &'a Cart)>,
-    items: Items<'a>,
-    by_id: HashMap<ItemKey, Arc<KnownItem>>,
+    pub(super) carts: Vec<(ShopId, &'a Cart)>,
+    pub(super) items: Items<'a>,
+    pub(super) by_id: HashMap<ItemKey, Arc<KnownItem>>,
     shops: Shops,
-    survey: Survey,
+    pub(super) survey: Survey,
 }
 
 impl<'a> Batch<'a> {
@@ -79,8 +76,52 @@ impl<'a> Batch<'a> {
         open: &[usize],
         pool_size: i64,
     ) -> Result<(Vec<Decision>, Time)> {
-        let guesses: Vec<_> = open.iter().map(|&cart| self.guess(cart)).collect();
-        let doubtful = open.iter().zip(&guesses).filter(|(_, guess)| guess.is_none());
+        let mut guesses: Vec<_> = open.iter().map(|&cart| self.guess(cart)).collect();
+        let mut missed = BTreeSet::new();
+        loop {
+            self.survey = self.survey_for(conn, catalog, open, &guesses).await?;
+            if self.survey.missed.is_empty() {
+                break;
+            }
+            missed.extend(&self.survey.missed);
+            // No guess is left that passes over a level, so the second survey is the last.
+            guesses.iter_mut().for_each(|guess| _ = guess.take_if(|it| !it.passed.is_empty()));
+        }
+
+        let (mut planned, mut units) = (HashMap::new(), 0);
+        let mut decide = |(&cart, guess): (&usize, Option<Guess>)| {
+            let decision = match guess {
+                Some(Guess { plan, .. }) => Decision::Take { plan, leans_on_others: false },
+                None => self.route(cart, &planned, pool_size),
+            };
+            if let Decision::Take { plan, .. } = &decision {
+                units += plan
+                    .iter()
+                    .filter(|take| self.is_counted(take.level))
+                    .map(|take| take.quantity)
+                    .sum::<i64>();
+                if units > UNITS_PER_BATCH {
+                    return Decision::ToLedger;
+                }
+                plan.iter()
+                    .for_each(|take| *planned.entry(take.level).or_default() += take.quantity);
+            }
+            decision
+        };
+        let decisions = open.iter().zip(guesses).map(&mut decide).collect();
+        self.remember(&planned, &missed, pool_size);
+        Ok((decisions, self.survey.now))
+    }
+
+    /// Surveys the items of the carts that have no guess, and the levels that the guesses pass over.
+    async fn survey_for(
+        &self,
+        conn: &mut Conn,
+        catalog: &Catalog,
+        open: &[usize],
+        guesses: &[Option<Guess>],
+    ) -> Result<Survey> {
+        let doubtful = open.iter().zip(guesses).filter(|(_, guess)| guess.is_none());
         let mut wanted: HashMap<_, _> =
             doubtful.flat_map(|(&cart, _)| self.lines(cart)).map(|(item, _)| (item, 0)).collect();
         for (item, units) in open.iter().flat_map(|&cart| self.lines(cart)) {
@@ -95,39 +136,17 @@ impl<'a> Batch<'a> {
                 location: hint.location,
             }));
         }
-        self.survey = Survey::take(conn, catalog, &self.shops, &wanted, scarce).await?;
+        let passed = guesses.iter().flatten().flat_map(|guess| guess.passed.iter().copied());
+        let survey =
+            Survey::take(conn, catalog, &self.shops, &wanted, scarce, passed.collect()).await?;
         let lacks_levels = |shop, item| {
-            wanted.contains_key(&(shop, item)) && !self.survey.items.contains_key(&(shop, item))
+            wanted.contains_key(&(shop, item)) && !survey.items.contains_key(&(shop, item))
         };
         catalog.confirm_items(conn, &self.items, lacks_levels).await?;
-
-        let (mut planned, mut units) = (HashMap::new(), 0);
-        let mut decide = |(&cart, guess): (&usize, Option<Plan>)| {
-            let decision = match guess {
-                Some(plan) => Decision::Take { plan, leans_on_others: false },
-                None => self.route(cart, &planned, pool_size),
-            };
-            if let Decision::Take { plan, .. } = &decision {
-                units += plan
-                    .iter()
-                    .filter(|take| self.is_counted(take.level))
-                    .map(|take| take.quantity)
-                    .sum::<i64>();
-                if units > UNITS_PER_BATCH {
-                    return Decision::ToLedger;
-                }
-
-                plan.iter()
-                    .for_each(|take| *planned.entry(take.level).or_default() += take.quantity);
-            }
-            decision
-        };
-        let decisions = open.iter().zip(guesses).map(&mut decide).collect();
-        self.remember(&planned, pool_size);
-        Ok((decisions, self.survey.now))
+        Ok(survey)
     }
 
-    fn is_bulk(&self, units: i64) -> bool {
+    pub(super) fn is_bulk(&self, units: i64) -> bool {
         units > BULK_UNITS && self.carts.len() > 1
     }
 
@@ -137,30 +156,6 @@ impl<'a> Batch<'a> {
         cart.lines.iter().filter_map(move |line| {
             Some(((shop, self.items.get(&(shop, line.sku.as_str()))?.id), line.quantity))
         })
-    }
-
-    /// The cart from its first choices, if the hints say that their pools can serve it.
-    fn guess(&self, cart: usize) -> Option<Plan> {
-        let (shop, cart) = self.carts[cart];
-        if cart.lines.iter().any(|line| self.is_bulk(line.quantity)) {
-            return None;
-        }
-        let choices = cart.first_choices(self.locations(shop))?;
-        let take = |(index, location)| {
-            let line: &Line = &cart.lines[index];
-            let item = self.items.get(&(shop, line.sku.as_str()))?;
-            let mut hints = item.hints.lock();
-            let hint = hints
-                .iter_mut()
-                .find(|hint| hint.location == location && hint.credit >= line.quantity)?;
-            hint.credit -= line.quantity;
-            Some(Take {
-                line: index,
-                level: LevelKey { shop, item: item.id, location },
-                quantity: line.quantity,
-            })
-        };
-        choices.into_iter().enumerate().map(take).collect()
     }
 
     /// Routes a cart by the survey, after the units that earlier carts have `planned` to take.
@@ -202,7 +197,7 @@ impl<'a> Batch<'a> {
         Decision::Take { leans_on_others: plan != alone, plan }
     }
 
-    fn most_in_pool(&self, key: LevelKey, pool_size: i64) -> i64 {
+    pub(super) fn most_in_pool(&self, key: LevelKey, pool_size: i64) -> i64 {
         let row = &self.survey.levels[&key];
         let unheld =
             if self.survey.scarce.contains(&key) { row.level.pool } else { row.level.issued };
@@ -211,71 +206,5 @@ impl<'a> Batch<'a> {
         } else {
             unheld.min(row.pool.span()).min(pool_size)
         }
-    }
-
-    /// Renews the hints of the surveyed items.
-    fn remember(&self, planned: &HashMap<LevelKey, i64>, pool_size: i64) {
-        for (&(shop, item), stocked) in &self.survey.items {
-            let mut hints = self.by_id[&(shop, item)].hints.lock();
-            let hint = |&location| {
-                let key = LevelKey { shop, item, location };
-                let (planned, scarce) = (planned.get(&key), self.survey.scarce.contains(&key));
-                let known = hints.iter().find(|hint| hint.location == location);
-                // Going back to the true floor finds again the units that a take skipped and whose taker
-                // then rolled back. It is due once they keep the floor from rising.
-                let Pool { floor, next_unit, .. } = self.survey.levels[&key].pool;
-                let sound = floor..next_unit.min(floor + pool_size);
-                let from = known.map(|hint| hint.from).filter(|from| sound.contains(from));
-                let credit = self.most_in_pool(key, pool_size) - planned.unwrap_or(&0);
-                let wanted =
-                    self.is_counted(key) && (planned.is_some() || scarce || known.is_some());
-                wanted.then(|| PoolHint {
-                    location,
-                    from: from.unwrap_or(floor),
-                    undisturbed: known.is_none_or(|hint| hint.undisturbed),
-                    credit,
-                    scarce,
-                })
-            };
-            *hints = stocked.locations.iter().filter_map(hint).take(HINTS_PER_ITEM).collect();
-        }
-    }
-
-    fn with_hint<T>(
-        &self,
-        level: LevelKey,
-        use_hint: impl FnOnce(&mut PoolHint) -> T,
-    ) -> Option<T> {
-        self.by_id[&(level.shop, level.item)]
-            .hints
-            .lock()
-            .iter_mut()
-            .find(|hint| hint.location == level.location)
-            .map(use_hint)
-    }
-
-    /// The unit id at which to start looking in a pool, and whether that very unit is likely to be there.
-    pub fn start(&self, level: LevelKey) -> (i64, bool) {
-        let floor = || (self.survey.levels.get(&level).map_or(0, |row| row.pool.floor), false);
-        self.with_hint(level, |hint| (hint.from, hint.undisturbed)).unwrap_or_else(floor)
-    }
-
-    /// Notes the units that were used from a pool, and whether it gave fewer than were asked for.
-    /// Returns how many others have taken since this server last did, going by the gap in the ids.
-    pub fn took(&self, level: LevelKey, used: &[i64], fell_short: bool) -> i64 {
-        let gap = self.with_hint(level, |hint| {
-            let mut gap = 0;
-            if let Some(&last) = used.last() {
-                gap = last + 1 - hint.from - used.len() as i64;
-                hint.undisturbed = gap == 0;
-                hint.from = hint.from.max(last + 1);
-            }
-            if fell_short {
-                // The next take surveys the level, and starts at its floor.
-                (hint.credit, hint.from) = (0, 0);
-            }
-            gap
-        });
-        gap.unwrap_or_default().max(0)
     }
 }

@@ -29,32 +29,35 @@ pub struct Survey {
     pub scarce: HashSet<LevelKey>,
     /// Items with a level whose availability the snapshot does not prove.
     pub unproven: HashSet<ItemKey>,
+    /// The levels that a guess has passed over and that are not spent.
+    pub missed: Vec<LevelKey>,
     /// Read after the snapshot.
     pub now: Time,
 }
 
 impl Survey {
-    /// Surveys the items of which the batch has `wanted` units, and confirms the shops' locations.
-    /// `summed` is a guess at the scarce levels.
+    /// Surveys the items of which the batch has `wanted` units, checks the levels that guesses have
+    /// `passed` over, and confirms the shops' locations. `summed` is a guess at the scarce levels.
     pub async fn take(
         conn: &mut Conn,
         catalog: &Catalog,
         shops: &Shops,
         wanted: &HashMap<ItemKey, i64>,
         mut summed: BTreeSet<LevelKey>,
+        passed: Vec<LevelKey>,
     ) -> Result<Self> {
         let mut survey = Self::default();
         for _ in 0..SNAPSHOTS {
             summed = summed.into_iter().take(SUMMED_LEVELS).collect();
             let mut script = Script::default();
             // vtgate sends the arms of a union as one statement only if they name the same shop.
-
             let mut holds = summed.iter().copied().into_group_map_by(|key| conn.route(key.shop));
             let parts = wanted.keys().copied().into_group_map_by(|&(shop, _)| conn.route(shop));
             let snapshot = |(part, items)| {
                 script.select(levels::survey(items, holds.remove(&part).unwrap_or_default()))
             };
             let snapshots = parts.into_iter().map(snapshot).collect_vec();
+            let passed = script.select(levels::read(passed.iter().copied()));
             let versions = script.select(shops::versions(shops.keys().copied()));
             let answers = conn.run(script).await?;
             let versions: Vec<_> = answers.rows(versions)?;
@@ -64,6 +67,10 @@ impl Survey {
             let rows = snapshots.into_iter().map(|rows| answers.rows::<_, Vec<_>>(rows));
             let rows = rows.flatten_ok().try_collect()?;
             survey = Self::read(rows, wanted, &summed, now);
+            let passed: Vec<LevelRow> = answers.rows(passed)?;
+            survey
+                .missed
+                .extend(passed.iter().filter(|row| !row.level.is_spent()).map(|row| row.key));
             if survey.scarce.iter().all(|key| summed.contains(key)) {
                 break;
             }

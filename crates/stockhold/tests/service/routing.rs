@@ -92,3 +92,30 @@ async fn single_location_routing_never_splits_and_preferring_it_splits_only_if_i
     let partial = ReserveRequest { allow_partial: true, ..by(SingleLocation, "", "A:3 B:2") };
     assert_eq!(route(&shop, partial).await.unwrap(), "A@y:2 B@y:2");
 }
+
+#[tokio::test]
+async fn a_first_location_that_was_sold_out_serves_again_as_soon_as_it_can() {
+    let server = Server::start(&[]).await;
+    let (shop, other) = (server.shop(1), server.db.serve(&[]).await);
+    shop.set("Restocked@x=0 Backordered@x=0 Untracked@x=0").await;
+    let skus = ["Restocked", "Backordered", "Untracked", "New"];
+    for sku in skus {
+        shop.set(&format!("{sku}@y=5000")).await;
+        // By the last of these the server goes straight to the second location's pool.
+        for n in 0..8 {
+            let held = shop.reserve(&format!("{sku}{n}"), &format!("{sku}:1")).await.unwrap();
+            assert_eq!(placed(&held), format!("{sku}@y:1"));
+        }
+    }
+
+    other.shop(1).set("Restocked@x=9 New@x=9").await;
+    other.shop(1).set_policy("Backordered@x", backorder_limit(9)).await;
+    other.shop(1).set_policy("Untracked@x", untracked(true)).await;
+
+    for (sku, routing) in skus.into_iter().flat_map(|sku| [(sku, InOrder), (sku, SingleLocation)]) {
+        assert_eq!(
+            route(&shop, by(routing, "", &format!("{sku}:1"))).await,
+            Ok(format!("{sku}@x:1"))
+        );
+    }
+}

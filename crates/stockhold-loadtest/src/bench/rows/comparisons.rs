@@ -56,14 +56,19 @@ fn comparisons(lab: &Lab) -> [Comparison; 8] {
             &[Stockhold, Published, Redis],
             &[(Published, 20.0, 30.0), (Redis, 20.0, 30.0)],
         ),
-        new(Row::Shops, plan(Workload::SHOPS), &[Stockhold, Published], &[(Published, 4.0, 8.0)]),
+        new(
+            Row::Shops,
+            plan(Workload::SHOPS),
+            &[Stockhold, Published, Batched],
+            &[(Published, 4.0, 8.0)],
+        ),
         new(
             Row::Locations,
             plan(Workload::LOCATIONS),
             &[Stockhold, Published],
             &[(Published, 4.0, 8.0)],
         ),
-        new(Row::OneClient, Plan { clients: 1, ..hot }, &[Stockhold, Published], &[]),
+        new(Row::OneClient, Plan { clients: 1, ..hot }, &[Stockhold, Published, Batched], &[]),
         new(
             Row::FixedRate,
             Plan { rate: Some(lab.args.fixed_rate.into()), ..hot },

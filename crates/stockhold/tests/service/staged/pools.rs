@@ -92,6 +92,38 @@ async fn a_low_pool_at_the_first_location_is_no_reason_to_ship_from_the_second()
 }
 
 #[tokio::test]
+async fn a_cart_that_passes_a_sold_out_location_reads_only_that_ledger_row() {
+    let db = stocked("A@x=0 A@y=5000 A@z=5000").await;
+    let (server, tap) = Wiretap::serve(&db, QUIET).await;
+    server.shop(1).reserve("first", "A:1").await.unwrap();
+    tap.drain();
+
+    assert_eq!(placed(&server.shop(1).reserve("second", "A:1").await.unwrap()), "A@y:1");
+
+    let mut reads = tap.drain_work();
+    reads.retain(|sql| sql.contains("inventory_levels"));
+    assert!(matches!(&reads[..], [read] if read.contains("location_id = 1")), "{reads:?}");
+}
+
+#[tokio::test]
+async fn a_unit_that_takes_have_skipped_does_not_keep_its_pool_from_being_refilled() {
+    let db = stocked("A=5000").await;
+    // As if 600 units were held, and the taker of one among them had rolled back.
+    let rows = rows_of(&db, "A").await;
+    let takes = format!(
+        "DELETE FROM reservation_units WHERE {rows} AND unit_id <= 600 AND unit_id <> 5; \
+         INSERT INTO reserved_quantities SELECT shop_id, item_id, location_id, {}, 0, 600 FROM inventory_levels",
+        i64::MAX
+    );
+    run(&mut db.connect().await, &takes).await;
+
+    let _replenisher = db.command(&["replenish"]).spawn().unwrap();
+
+    until_pool(&db, "A", 1000).await;
+    db.audit().await;
+}
+
+#[tokio::test]
 async fn separate_replenishers_fill_pools_once_and_sweep_for_a_server_without_one() {
     let server = Server::start(QUIET).await;
     let (shop, db) = (server.shop(1), &server.db);
