@@ -25,9 +25,6 @@ pub struct StoreArgs {
     /// The rows that idle pools share. Busy pools are filled beyond it.
     #[arg(long, env = "STOCKHOLD_POOL_BUDGET", default_value_t = Settings::DEFAULT.pool_budget, value_parser = value_parser!(i64).range(0..))]
     pool_budget: i64,
-    /// How long after its creation a hold may end.
-    #[arg(long, env = "STOCKHOLD_MAX_HOLD", default_value_t = Settings::DEFAULT.max_hold.into(), value_parser = period)]
-    max_hold: humantime::Duration,
     /// How long ended reservations, request ids and events are kept.
     #[arg(long, env = "STOCKHOLD_RETENTION", default_value_t = Settings::DEFAULT.retention.into(), value_parser = period)]
     retention: humantime::Duration,
@@ -51,23 +48,26 @@ pub fn period(text: &str) -> Result<humantime::Duration, String> {
 }
 
 impl StoreArgs {
-    /// Opens the store. A database that cannot be reached is no error, since it may come back; one
-    /// that refuses the login, has another schema or does not lock rows is.
-    pub async fn open(&self, database_url: &str) -> anyhow::Result<Arc<Store>> {
-        let settings = Settings {
+    pub fn settings(&self) -> Settings {
+        Settings {
             max_connections: self.max_connections.into(),
             pool_size: self.pool_size,
             pool_budget: self.pool_budget,
-            max_hold: *self.max_hold,
             retention: *self.retention,
             history_retention: self.history_retention.map(Into::into),
             events: !self.no_events,
-        };
-        let store = Store::open(database_url, settings)?;
-        store.require_locking();
-        match store.check().await {
-            Ok(()) | Err(Error::Unavailable(_)) => Ok(store),
-            Err(error) => Err(error.into()),
+            ..Settings::DEFAULT
         }
+    }
+}
+
+/// Opens the store. A database that cannot be reached is no error, since it may come back; one
+/// that refuses the login, has another schema or does not lock rows is.
+pub async fn open(database_url: &str, settings: Settings) -> anyhow::Result<Arc<Store>> {
+    let store = Store::open(database_url, settings)?;
+    store.require_locking();
+    match store.check().await {
+        Ok(()) | Err(Error::Unavailable(_)) => Ok(store),
+        Err(error) => Err(error.into()),
     }
 }

@@ -1,6 +1,6 @@
 //! `stockhold replenish`.
 
-use crate::database::StoreArgs;
+use crate::database::{self, StoreArgs};
 use crate::shutdown;
 use crate::telemetry::MonitorArgs;
 
@@ -10,7 +10,7 @@ pub async fn run(
     monitor: &MonitorArgs,
 ) -> anyhow::Result<()> {
     let stop = shutdown::requested()?;
-    let store = args.open(database_url).await?;
+    let store = database::open(database_url, args.settings()).await?;
     monitor.start(&store, true).await?;
     store.start_background();
     tracing::info!("running the background tasks");

@@ -19,6 +19,7 @@ use clap::{Args, value_parser};
 use stockhold_proto::v1::admin_service_server::AdminServiceServer;
 use stockhold_proto::v1::reservation_service_server::ReservationServiceServer;
 use stockhold_proto::v1::stock_service_server::StockServiceServer;
+use stockhold_store::Settings;
 use tokio_util::sync::CancellationToken;
 
 use self::access::{Access, AccessArgs};
@@ -27,7 +28,7 @@ pub(crate) use self::limits::Listener;
 use self::limits::REFLECTION_BYTES;
 use self::redis::RedisArgs;
 pub(crate) use self::wire::bad_request;
-use crate::database::{StoreArgs, period};
+use crate::database::{self, StoreArgs, period};
 use crate::shutdown;
 use crate::telemetry::{CallsLayer, MonitorArgs};
 
@@ -56,6 +57,9 @@ pub struct ServeArgs {
     /// How long a hold lasts when its request names no ttl.
     #[arg(long, env = "STOCKHOLD_DEFAULT_TTL", default_value = "10m", value_parser = period)]
     default_ttl: humantime::Duration,
+    /// How long after its creation a hold may end.
+    #[arg(long, env = "STOCKHOLD_MAX_HOLD", default_value_t = Settings::DEFAULT.max_hold.into(), value_parser = period)]
+    max_hold: humantime::Duration,
     #[command(flatten)]
     store: StoreArgs,
     #[command(flatten)]
@@ -72,11 +76,9 @@ pub async fn serve(
 ) -> anyhow::Result<()> {
     let stop = shutdown::requested()?;
     let Access { guard, tls } = args.access.open(args.listen).await?;
-    let store = args.store.open(database_url).await?;
-    ensure!(
-        *args.default_ttl <= store.settings().max_hold,
-        "--default-ttl is longer than --max-hold"
-    );
+    ensure!(*args.default_ttl <= *args.max_hold, "--default-ttl is longer than --max-hold");
+    let settings = Settings { max_hold: *args.max_hold, ..args.store.settings() };
+    let store = database::open(database_url, settings).await?;
     if let Some(url) = &args.replica_url {
         store.use_replica(url).context("--replica-url")?;
     }
