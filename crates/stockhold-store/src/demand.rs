@@ -14,14 +14,14 @@ const HALF_LIFE: Duration = Duration::from_secs(3);
 /// How long a pool keeps its extra rows after it was last busy.
 pub const BUSY_FOR: Duration = Duration::from_mins(1);
 /// Rows that a pool earns for each unit recently drawn: from a quarter of a minute's supply to most of
-/// a minute's, as demand grows. One that sells some 20 units a second, or 100 at once, gets 1,000. A sale
+/// a minute's, as demand grows. One that sells some 35 units a second, or 100 at once, gets 1,000. A sale
 /// has many slow sellers, and growing their pools takes MySQL's time when there is least of it.
 const ROWS_PER_RECENT_UNIT: RangeInclusive<i64> = 3..=10;
 /// A single draw of no more than this is only replaced. In a large catalogue most levels sell once
 /// in a long while, and each extra row would be written only to be trimmed.
 const STRAY_UNITS: i64 = 10;
 /// Claims wait for each refill's commit, so pools that are merely low are refilled together: after
-/// this long, or as soon as one has less than a second's supply left.
+/// this long, or as soon as one is about to run out.
 const GATHER_TIME: Duration = Duration::from_millis(400);
 /// Levels followed at once. Pools beyond that are left to the scan and to inline refills.
 const FOLLOWED: usize = 200_000;
@@ -110,8 +110,9 @@ impl Demand {
             draw.idle = Duration::ZERO;
             if draw.owed * 2 >= draw.filled && state.low.len() < FOLLOWED {
                 state.low.insert(key);
-                // `recent` is some four seconds of demand.
-                state.urgent |= draw.in_demand && (draw.filled - draw.owed) * 4 < draw.recent;
+                // `recent` is some four seconds of demand, or less at the start of a sale.
+                let runs_out = (draw.filled - draw.owed) * 4 < draw.recent;
+                state.urgent |= draw.in_demand && (runs_out || draw.recent * 2 >= self.pool_size);
                 self.wake.notify_one();
             }
         }

@@ -104,7 +104,7 @@ impl Store {
     }
 
     /// Units are taken in order, so the ids from a pool's first on are a close upper bound of its size.
-    /// A unit that was skipped would hide all later takes, so a pool that looks full or untouched is counted.
+    /// A unit that was skipped would hide all later takes, so a pool that looks nearly full is counted.
     async fn measure(&self, conn: &mut Conn, rows: Vec<LevelRow>) -> Result<Vec<Low>> {
         let is_small = |row: &LevelRow| row.pool.span() <= NAMED_UNITS;
         let (small, large): (Vec<_>, Vec<_>) = rows.iter().copied().partition(is_small);
@@ -131,9 +131,9 @@ impl Store {
             Low { row, seen, target: self.demand.target(row.key) }
         };
         let mut pools = rows.into_iter().map(low).collect_vec();
-        let hides_takes =
-            |pool: &&Low| pool.missing() == 0 || pool.seen.first == Some(pool.row.pool.floor);
-        let doubtful = pools.iter().filter(|pool| !is_small(&pool.row)).filter(hides_takes);
+        let doubtful = pools
+            .iter()
+            .filter(|pool| !is_small(&pool.row) && pool.seen.units * 4 > pool.target * 3);
         let floors = doubtful.filter_map(|pool| Some((pool.row.key, pool.seen.first?)));
         let counts: HashMap<_, _> = conn.fetch(units::count(&floors.collect_vec())).await?;
         for pool in &mut pools {

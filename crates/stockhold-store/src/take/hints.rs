@@ -32,8 +32,11 @@ impl Batch<'_> {
         let level = |line: usize, location| LevelKey { shop, item: items[line].id, location };
         let mut passed = Vec::new();
         let choices = cart.first_choices(self.locations(shop), |line, location| {
+            let hints = items[line].hints.lock();
+            // Among a full set of hints, a missing one is no sign of a spent level.
             let stops = passed.len() >= PASSED_PER_LINE * items.len()
-                || items[line].hints.lock().iter().any(|hint| hint.location == location);
+                || hints.len() == HINTS_PER_ITEM
+                || hints.iter().any(|hint| hint.location == location);
             passed.extend((!stops).then(|| level(line, location)));
             stops
         })?;
